@@ -1,0 +1,1 @@
+"""The bridge to R. Nothing else in grshrink needs R."""
