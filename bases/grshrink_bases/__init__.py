@@ -1,0 +1,34 @@
+"""The spline toolkit: arrays in, arrays out."""
+
+from .basis import Basis, Part
+from .errors import DataError, FormulaError, GRShrinkError, PriorError
+from .knots import Cubic, KnotBasis, ThinPlate
+from .mixture import Mix
+from .periodic import Periodic
+from .smooth import Smooth
+from .surfaces import Radial, Tensor
+from .terms import BASES, SplineTerm, cubic, mix, s, spline_term, thin_plate
+
+__all__ = [
+    "BASES",
+    "Basis",
+    "Cubic",
+    "DataError",
+    "FormulaError",
+    "GRShrinkError",
+    "KnotBasis",
+    "Mix",
+    "Part",
+    "Periodic",
+    "PriorError",
+    "Radial",
+    "Smooth",
+    "SplineTerm",
+    "Tensor",
+    "ThinPlate",
+    "cubic",
+    "mix",
+    "s",
+    "spline_term",
+    "thin_plate",
+]

@@ -1,0 +1,192 @@
+"""What every basis does: learn from a variable's distinct values, then evaluate anywhere."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .blocks import Block, FloatArray, add, multiply, scale_rows
+from .errors import DataError, FormulaError
+
+#: The most columns that one basis may have.
+MAX_COLUMNS = 5000
+
+#: Beyond the data, the share of their range over which a curve forgets its end slope.
+REACH = 0.1
+
+_TANGENT_STEP = 1e-6
+
+
+class Part(NamedTuple):
+    """Columns of a basis that are scaled together and share a level of prior variance."""
+
+    kind: Literal["polynomial", "knots"]
+    expansion: FloatArray  #: (width, m): each column as a combination of the raw columns
+    features: FloatArray  #: (m, f): log variance = level + features @ standard normals
+
+    @classmethod
+    def flat(cls, kind: Literal["polynomial", "knots"], expansion: FloatArray) -> "Part":
+        """Make a part whose columns all have the same prior variance."""
+        return cls(kind, expansion, np.empty((expansion.shape[1], 0)))
+
+
+def learnt(default: object) -> Any:
+    """Declare a field of a basis that `Basis.learn` sets, and that is no option for users."""
+    return field(default=default, metadata={"learnt": True})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Basis(ABC):
+    """A family of functions of one or more variables.
+
+    A basis has *raw* columns, which are cheap to evaluate and well conditioned, and which
+    are all that is ever computed from rows. The columns that it publishes, and those that
+    priors shrink, are linear maps of them.
+    """
+
+    #: Each variable's range, beyond which `block` extrapolates. Set by `learn`.
+    limits: tuple[tuple[float, float], ...] = learnt(())
+
+    #: Whether `learn` needs distinct rows, not each variable's distinct values.
+    joint: ClassVar[bool] = False
+    #: Whether the data make each part orthogonal to a constant and to earlier polynomial parts.
+    orthogonal: ClassVar[bool] = False
+
+    @classmethod
+    def options(cls) -> list[str]:
+        """Name the fields that users may set."""
+        return [f.name for f in fields(cls) if not f.metadata and not f.name.startswith("_")]
+
+    @abstractmethod
+    def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
+        """Place knots, given each variable's sorted distinct values (or the distinct rows)."""
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of raw columns."""
+
+    @abstractmethod
+    def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
+        """Evaluate the raw columns, or a derivative along `axis`, at `x` (n, d) in the limits."""
+
+    @property
+    @abstractmethod
+    def parts(self) -> tuple[Part, ...]:
+        """The columns that priors shrink: the polynomial ones first. None is constant."""
+
+    @property
+    def expansion(self) -> FloatArray:
+        """The published columns as combinations of the raw ones, (width, k)."""
+        return np.eye(self.width)
+
+    @property
+    def constant(self) -> FloatArray | None:
+        """The combination of raw columns that is 1 everywhere, if the published ones span it."""
+        return None
+
+    def refined(self) -> Self | None:
+        """Make a finer basis for the same data, unless this one's size is final."""
+        return None
+
+    def fit(self, *variables: ArrayLike) -> Self:
+        """Learn from arrays, one per variable, leaving out rows with a missing value."""
+        x = as_points(variables)
+        x = x[~np.isnan(x).any(axis=1)]
+        if not len(x):
+            raise DataError("A spline needs at least one row without missing values.")
+        return self.learn(np.unique(x, axis=0) if self.joint else [np.unique(v) for v in x.T])
+
+    def columns(self, x: ArrayLike, derivative: int = 0, axis: int = 0) -> FloatArray:
+        """Evaluate the published columns at `x`, (n,) or (n, d). Missing rows give NaN."""
+        points = np.asarray(x, dtype=np.float64).reshape(-1, len(self.limits))
+        complete = ~np.isnan(points).any(axis=1)
+        values = multiply(self.block(points[complete], derivative, axis), self.expansion)
+        columns = np.full((len(points), values.shape[1]), np.nan)
+        columns[complete] = values
+        return columns
+
+    def block(self, x: FloatArray, derivative: int = 0, axis: int = 0) -> Block:
+        """Evaluate the raw columns, or their first or second derivative, at any `x` (n, d).
+
+        Beyond the limits a curve leaves along its tangent, and bends within about `REACH` of
+        the range to the slope of the chord between its two ends. So a straight line goes
+        on straight, while a wiggle near the edge is not followed out to a far point.
+        """
+        if derivative not in (0, 1, 2):
+            raise FormulaError(f"derivative must be 0, 1 or 2, not {derivative!r}.")
+        return self._extended(x, derivative, axis, 0)
+
+    def _extended(self, x: FloatArray, derivative: int, axis: int, current: int) -> Block:
+        """Extrapolate along the variables from `current` on."""
+        if current == len(self.limits) or not len(x):
+            return self.inside(x, derivative, axis)
+        low, high = self.limits[current]
+        values = x[:, current]
+        if values.min() >= low and values.max() <= high:
+            return self._extended(x, derivative, axis, current + 1)
+
+        def at(where: FloatArray, order: int, factors: FloatArray) -> Block:
+            moved = x.copy()
+            moved[:, current] = where
+            return scale_rows(self._extended(moved, order, axis, current + 1), factors)
+
+        edge = values.clip(low, high)
+        outward = np.where(values < low, low - high, high - low)
+        order = derivative if axis == current else 0
+        outside = (values != edge).astype(np.float64)
+        tangent, chord = _slopes((values - edge) / outward, order) * outside / outward**order
+        near = (edge - _TANGENT_STEP * outward).clip(low, high)
+        tangent /= np.where(near == edge, 1, (edge - near) / outward)
+        far = np.where(values < low, high, low)
+        pieces = [at(near, derivative - order, -tangent), at(far, derivative - order, -chord)]
+        if order:
+            return add([at(edge, order, 1 - outside), at(edge, 0, tangent + chord), *pieces])
+        return add([at(edge, derivative, 1 + tangent + chord), *pieces])
+
+
+def _slopes(distance: FloatArray, derivative: int) -> FloatArray:
+    """How much of `distance` (n,) is gone along the tangent, and how much along the chord."""
+    decay = np.exp(-distance / REACH)
+    if derivative == 0:
+        return np.array([REACH * (1 - decay), distance - REACH * (1 - decay)])
+    return np.array([decay, 1 - decay] if derivative == 1 else [-decay / REACH, decay / REACH])
+
+
+def as_points(variables: Sequence[ArrayLike]) -> FloatArray:
+    """Set a spline's variables side by side as an (n, d) array."""
+    try:
+        x = np.column_stack([np.asarray(each, dtype=np.float64) for each in variables])
+    except (TypeError, ValueError) as error:
+        raise DataError(f"A spline needs numeric variables of one length: {error}") from None
+    if x.shape[1] != len(variables):
+        raise DataError("Each variable of a spline must be a single column.")
+    if np.isinf(x).any():
+        raise DataError(f"A spline's variable is infinite in row {np.isinf(x).any(1).argmax()}.")
+    return x
+
+
+def span(values: FloatArray) -> tuple[float, float]:
+    """Give the range of sorted `values`, widened if they are all the same."""
+    low, high = float(values[0]), float(values[-1])
+    return (low, high) if high > low else (low, low + max(abs(low), 1.0))
+
+
+def quantiles(values: FloatArray, shares: FloatArray) -> FloatArray:
+    """Interpolate sorted `values` at the given `shares` of the way through them."""
+    rank = shares * (len(values) - 1)
+    below = rank.astype(np.intp)
+    above = np.minimum(below + 1, len(values) - 1)
+    return np.asarray(values[below] + (rank - below) * (values[above] - values[below]))
+
+
+def check_size(k: object, least: int) -> None:
+    """Refuse a number of columns that is not a whole number from `least` to the limit."""
+    if isinstance(k, bool) or not isinstance(k, Integral) or int(k) < least:
+        raise FormulaError(f"k must be a whole number of at least {least}, not {k!r}.")
+    if int(k) > MAX_COLUMNS:
+        raise FormulaError(f"k={k} is over the limit of {MAX_COLUMNS} columns for one spline.")

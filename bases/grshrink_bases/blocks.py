@@ -1,0 +1,132 @@
+"""Some rows of some design columns, held densely or as short runs of non-zeros."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray: TypeAlias = NDArray[np.floating[Any]]
+IntArray: TypeAlias = NDArray[np.integer[Any]]
+
+#: Length of a run: the number of cubic B-splines that are non-zero at a point.
+RUN = 4
+
+#: Rows from which a compiled loop repays the time taken to load it.
+COMPILED_ROWS = 2000
+
+
+class Banded(NamedTuple):
+    """Sparse rows. Each is a sum of runs of four adjacent entries, one run per band.
+
+    Runs may overlap, and may pass the last column by up to three zeros.
+    """
+
+    start: NDArray[np.int32]  #: (bands, n): the first column of each run
+    values: FloatArray  #: (bands, n, 4)
+    width: int
+
+
+Block: TypeAlias = FloatArray | Banded
+
+
+def shape(block: Block) -> tuple[int, int]:
+    """Count the rows and columns of `block`."""
+    if isinstance(block, Banded):
+        return block.start.shape[1], block.width
+    return block.shape[0], block.shape[1]
+
+
+def dense(block: Block) -> FloatArray:
+    """Write `block` out as an (n, width) array."""
+    if not isinstance(block, Banded):
+        return block
+    rows, padded = block.start.shape[1], block.width + RUN - 1
+    cells = (block.start + np.arange(rows) * padded)[..., None] + np.arange(RUN)
+    total = np.bincount(cells.ravel(), block.values.ravel(), rows * padded)
+    return total.astype(np.float64, copy=False).reshape(rows, padded)[:, : block.width]
+
+
+def multiply(block: Block, coefficients: FloatArray) -> FloatArray:
+    """Compute ``dense(block) @ coefficients`` for a vector or a matrix."""
+    if not isinstance(block, Banded) or shape(block)[0] < COMPILED_ROWS:
+        return dense(block) @ coefficients
+    from .kernels import banded_product
+
+    padded = np.zeros((block.width + RUN - 1, coefficients.size // block.width))
+    padded[: block.width] = coefficients.reshape(block.width, -1)
+    product = np.zeros((shape(block)[0], padded.shape[1]))
+    banded_product(block.start, block.values, padded, product)
+    return product.reshape(len(product), *coefficients.shape[1:])
+
+
+def scale_rows(block: Block, factors: FloatArray) -> Block:
+    """Multiply each row by its entry of `factors` (n,)."""
+    if isinstance(block, Banded):
+        return block._replace(values=block.values * factors[:, None])
+    return block * factors[:, None]
+
+
+def take_rows(block: Block, rows: IntArray | slice) -> Block:
+    """Select rows by position."""
+    if isinstance(block, Banded):
+        start, values = block.start[:, rows], block.values[:, rows]
+        return Banded(np.ascontiguousarray(start), np.ascontiguousarray(values), block.width)
+    return block[rows]
+
+
+def add(blocks: Sequence[Block]) -> Block:
+    """Sum blocks of one shape."""
+    banded = [block for block in blocks if isinstance(block, Banded)]
+    if len(banded) < len(blocks):
+        return sum(map(dense, blocks[1:]), dense(blocks[0]))
+    start = np.concatenate([block.start for block in banded])
+    return Banded(start, np.concatenate([block.values for block in banded]), banded[0].width)
+
+
+def as_banded(block: Block) -> Banded:
+    """Cut dense rows into runs."""
+    if isinstance(block, Banded):
+        return block
+    rows, width = block.shape
+    bands = -(-width // RUN)
+    values = np.zeros((bands, rows, RUN))
+    for band in range(bands):
+        run = block[:, band * RUN : (band + 1) * RUN]
+        values[band, :, : run.shape[1]] = run
+    start = np.repeat(np.arange(0, width, RUN, dtype=np.int32), rows).reshape(bands, rows)
+    return Banded(start, values, width)
+
+
+def split_by(block: Block, codes: IntArray, n_levels: int) -> Banded:
+    """Make one copy of the columns per level, zero outside that level's rows.
+
+    The copies are in level order. A row whose code is -1 is zero throughout.
+    """
+    start, values, width = as_banded(block)
+    if len(codes) and codes.min() < 0:
+        values = values * (codes >= 0)[:, None]
+        codes = np.maximum(codes, 0)
+    return Banded(start + codes.astype(np.int32) * np.int32(width), values, width * n_levels)
+
+
+def indicators(codes: IntArray, n_levels: int) -> Banded:
+    """Make one 0/1 column per level."""
+    return split_by(np.ones((len(codes), 1)), codes, n_levels)
+
+
+def row_products(left: Banded, right: Banded) -> Block:
+    """Multiply every column of `left` by every column of `right`, whose index runs fastest.
+
+    No run of `left` may pass its last column.
+    """
+    products: list[Block] = [
+        Banded(
+            (start + offset) * np.int32(right.width) + right.start,
+            values[:, offset, None] * right.values,
+            left.width * right.width,
+        )
+        for start, values in zip(left.start, left.values, strict=True)
+        for offset in range(RUN)
+    ]
+    return add(products)

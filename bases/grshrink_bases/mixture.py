@@ -1,0 +1,113 @@
+"""The basis of ``mix(x)``: candidates to average over (Denison & George, section 5)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from .basis import Basis, Part, learnt
+from .blocks import Block, FloatArray, dense
+from .errors import FormulaError, unknown
+from .knots import PLACEMENTS, Cubic, KnotBasis, ThinPlate
+
+FAMILIES: dict[str, type[KnotBasis]] = {"cubic": Cubic, "thin_plate": ThinPlate}
+
+_MAX_KNOTS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mix(Basis):
+    """Several bases of one variable, side by side.
+
+    Parameters
+    ----------
+    bases : names, or one name
+        Which of "cubic" and "thin_plate" to try.
+    knots : (fewest, most), or the most
+        Every number of knots in this range is tried.
+    placement : names, or one name
+        Which of "quantile" and "even" to try.
+    bounds : (low, high)
+        As for the bases themselves.
+    sigma : "residual" or "mad"
+        How to estimate the σ that all candidates share, unless the fit is given one.
+    """
+
+    bases: tuple[str, ...] = tuple(FAMILIES)
+    knots: tuple[int, int] = (4, 30)
+    placement: tuple[str, ...] = PLACEMENTS
+    bounds: tuple[float, float] | None = None
+    sigma: str = "residual"
+    candidates: tuple[KnotBasis, ...] = learnt(())
+
+    def __post_init__(self) -> None:
+        for option, valid in ("bases", FAMILIES), ("placement", PLACEMENTS):
+            given = getattr(self, option)
+            names = tuple(given) if isinstance(given, tuple | list) else (given,)
+            for name in names or (None,):
+                if not isinstance(name, str) or name not in valid:
+                    raise FormulaError(unknown(f"value of {option}", name, valid))
+            object.__setattr__(self, option, tuple(dict.fromkeys(names)))
+        if self.sigma not in ("residual", "mad"):
+            raise FormulaError(unknown("estimate of sigma", self.sigma, ("residual", "mad")))
+        object.__setattr__(self, "knots", _knot_range(self.knots))
+        object.__setattr__(self, "bounds", ThinPlate(bounds=self.bounds).bounds)
+
+    def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
+        values = points[0]
+        fewest, most = self.knots
+        candidates = {}
+        for name in self.bases:
+            family = FAMILIES[name]
+            for placement in self.placement:
+                for count in range(fewest, most + 1):
+                    size = count + family.degree
+                    basis = family(k=size, knots=placement, bounds=self.bounds).learn(points)
+                    if placement == "quantile" or _supported(basis, values):
+                        candidates[name, tuple(np.round(basis.sites, 9)), basis.powers] = basis
+        if not candidates:
+            raise FormulaError(
+                "Even knots leave an interval without data at every size tried. "
+                'Allow placement="quantile", or fewer knots.'
+            )
+        kept = tuple(candidates.values())
+        return replace(self, limits=kept[0].limits, candidates=kept)
+
+    @property
+    def width(self) -> int:
+        return sum(candidate.width for candidate in self.candidates)
+
+    def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
+        return np.hstack([dense(each.inside(x, derivative, axis)) for each in self.candidates])
+
+    @property
+    def expansion(self) -> FloatArray:
+        return np.asarray(block_diag(*(each.expansion for each in self.candidates)))
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        raise FormulaError("mix() is fitted one candidate at a time; it has no columns to shrink.")
+
+
+def _supported(basis: KnotBasis, values: FloatArray) -> bool:
+    """Whether each interval between knots holds enough distinct `values` to pin the curve."""
+    ((low, high),) = basis.limits
+    edges = values.searchsorted(low + (high - low) * (np.array(basis.sites) + 1e-9))
+    counts = np.diff(edges, prepend=0, append=len(values))
+    return bool(counts.min() >= 2 and min(counts[0], counts[-1]) > basis.degree)
+
+
+def _knot_range(given: object) -> tuple[int, int]:
+    match given:
+        case Integral():
+            return _knot_range((min(4, int(given)), given))
+        case range(step=1):
+            return _knot_range((given.start, given.stop - 1))
+        case (Integral() as fewest, Integral() as most) if (
+            1 <= int(fewest) <= int(most) <= _MAX_KNOTS
+        ):
+            return int(fewest), int(most)
+    raise FormulaError(f"knots must be (fewest, most), from 1 to {_MAX_KNOTS}, not {given!r}.")

@@ -1,0 +1,102 @@
+"""The basis of ``s(x, period=...)``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import ClassVar, Self
+
+import numpy as np
+
+from .basis import Basis, Part, check_size, learnt
+from .blocks import Block, FloatArray
+from .bsplines import BSplines
+from .errors import FormulaError
+
+_START_INTERVALS = 24
+_MAX_INTERVALS = 648
+
+
+@dataclass(frozen=True, kw_only=True)
+class Periodic(Basis):
+    """Cubic B-splines around a circle, with evenly spaced knots.
+
+    Parameters
+    ----------
+    period : float
+        In the units of x.
+    k : int, optional
+        The number of B-splines in one period. By default the fit chooses it.
+    """
+
+    period: float
+    k: int | None = None
+    intervals: int = learnt(0)
+    #: The least x seen, which is the first knot, and the number of distinct phases.
+    origin: float = learnt(0.0)
+    phases: int = learnt(0)
+
+    orthogonal: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.period, Real) and 0 < float(self.period) < np.inf):
+            raise FormulaError(
+                f"period must be a positive number, or a duration for dates, not {self.period!r}."
+            )
+        if self.k is not None:
+            check_size(self.k, 4)
+
+    def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
+        values = points[0]
+        origin = float(values[0])
+        ticks = np.rint((values - origin) / self.period % 1 * _MAX_INTERVALS * 5).astype(np.intp)
+        phases = int(np.count_nonzero(np.bincount(ticks % (_MAX_INTERVALS * 5))))
+        intervals = max(min(self.k or _START_INTERVALS, phases), 4)
+        limits = ((origin, origin + float(self.period)),)
+        return replace(self, limits=limits, origin=origin, phases=phases, intervals=intervals)
+
+    def refined(self) -> Self | None:
+        intervals = min(3 * self.intervals, self.phases, _MAX_INTERVALS)
+        if self.k is not None or intervals <= self.intervals:
+            return None
+        return replace(self, intervals=intervals)
+
+    @cached_property
+    def _splines(self) -> BSplines:
+        return BSplines(np.linspace(0, self.period, self.intervals + 1), periodic=True)
+
+    @property
+    def width(self) -> int:
+        return self.intervals + 3
+
+    @property
+    def constant(self) -> FloatArray:
+        return np.ones(self.width)
+
+    @property
+    def expansion(self) -> FloatArray:
+        """Join the last three raw splines to the first three."""
+        return np.eye(self.intervals)[np.arange(self.width) % self.intervals]
+
+    def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
+        turns = (x[:, 0] - self.origin) / self.period
+        return self._splines((turns - np.floor(turns)) * self.period, derivative)
+
+    def block(self, x: FloatArray, derivative: int = 0, axis: int = 0) -> Block:
+        """Evaluate at any `x`: a periodic curve repeats where others extrapolate."""
+        return self.inside(x, derivative, axis)
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        """The first harmonic, which stands where a line would, and a bend at each knot."""
+        position = np.arange(self.intervals) / self.intervals
+        lag = (position[:, None] - position) % 1
+        bends = lag * (1 - lag)  # its second difference is a spike, less a constant
+        harmonics = 2 * np.pi * np.arange(1, min(self.intervals // 2, 5))
+        angles = position[:, None] * harmonics
+        waves = np.stack([np.cos(angles), np.sin(angles)], axis=2)
+        features = (2.5 * waves / np.hypot(1, 0.3 * harmonics)[:, None]).reshape(len(position), -1)
+        return (
+            Part.flat("polynomial", self.expansion @ waves[:, 0]),
+            Part("knots", self.expansion @ bends, features),
+        )

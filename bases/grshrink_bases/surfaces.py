@@ -1,0 +1,227 @@
+"""Bases of two variables: ``s(x, z)`` and ``thin_plate(x, z)``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from .basis import MAX_COLUMNS, Basis, Part, check_size, learnt, quantiles, span
+from .blocks import Block, FloatArray, dense, row_products
+from .bsplines import BSplines
+from .errors import FormulaError
+
+_START_SIDE = 10
+_MAX_SIDE = 34
+_START_SITES = 60
+_MAX_SITES = 960
+_KEPT_QUANTILES = 257
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tensor(Basis):
+    """Products of cubic B-splines in x and in z, so that neither variable's units matter.
+
+    Parameters
+    ----------
+    k : int or (int, int), optional
+        The number of B-splines along each axis. By default the fit chooses it.
+    """
+
+    k: int | tuple[int, int] | None = None
+    breaks: tuple[tuple[float, ...], ...] = learnt(())
+    _values: tuple[FloatArray, ...] = field(default=(), compare=False, repr=False)
+
+    orthogonal: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.k is None:
+            return
+        sides = tuple(self.k) if isinstance(self.k, tuple | list) else (self.k, self.k)
+        if len(sides) != 2:
+            raise FormulaError(f"k must be one number or one per variable, not {self.k!r}.")
+        for side in sides:
+            check_size(side, 4)
+        if sides[0] * sides[1] > MAX_COLUMNS:
+            raise FormulaError(
+                f"k={self.k} counts splines along each axis, so it makes {sides[0] * sides[1]} "
+                f"columns: over the limit of {MAX_COLUMNS}."
+            )
+        object.__setattr__(self, "k", sides)
+
+    def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
+        kept = tuple(
+            quantiles(values, np.linspace(0, 1, min(len(values), _KEPT_QUANTILES)))
+            for values in points
+        )
+        placed = replace(self, limits=tuple(map(span, points)), _values=kept)
+        return placed._resized(self.k if isinstance(self.k, tuple) else (_START_SIDE,) * 2)
+
+    def _resized(self, sides: Sequence[int]) -> Self:
+        breaks = []
+        for side, values, (low, high) in zip(sides, self._values, self.limits, strict=True):
+            shares = np.linspace(0, 1, max(min(side - 2, len(values)), 2))[1:-1]
+            inner = (quantiles(values, shares) + low + (high - low) * shares) / 2
+            breaks.append(tuple(sorted({low, *inner.tolist(), high})))
+        return replace(self, breaks=tuple(breaks))
+
+    def refined(self) -> Self | None:
+        if self.k is not None or not self._values:
+            return None
+        finer = self._resized([min(3 * each.width // 2, _MAX_SIDE) for each in self._margins])
+        return finer if finer.width > self.width else None
+
+    @cached_property
+    def _margins(self) -> tuple[BSplines, ...]:
+        return tuple(BSplines(np.array(each)) for each in self.breaks)
+
+    @property
+    def width(self) -> int:
+        return self._margins[0].width * self._margins[1].width
+
+    @property
+    def constant(self) -> FloatArray:
+        return np.ones(self.width)
+
+    def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
+        along_x, along_z = (
+            margin(x[:, which], derivative if which == axis else 0)
+            for which, margin in enumerate(self._margins)
+        )
+        return row_products(along_x, along_z)
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        """Lines, each variable's own curve, and their interaction, split into waves."""
+        (one_x, line_x, waves_x), (one_z, line_z, waves_z) = map(_waves, self._margins)
+        rates_x, rates_z = (np.arange(2.0, each.width) for each in self._margins)
+        joint = np.kron(np.hstack([line_x, waves_x]), np.hstack([line_z, waves_z]))
+        pairs = np.array(np.meshgrid(np.r_[1, rates_x], np.r_[1, rates_z], indexing="ij"))
+        return (
+            Part.flat("polynomial", np.kron(line_x, one_z)),
+            Part.flat("polynomial", np.kron(one_x, line_z)),
+            _decaying(np.kron(waves_x, one_z), rates_x[None]),
+            _decaying(np.kron(one_x, waves_z), rates_z[None]),
+            _decaying(np.asarray(joint), pairs.reshape(2, -1)),
+        )
+
+
+def _waves(splines: BSplines) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """Split a margin into a constant, a line, and ever faster waves of the same mean square."""
+    grid = quantiles(splines.breaks, np.linspace(0, 1, 8 * splines.width))
+    values = dense(splines(grid))
+    line = splines.inner_knots.mean(axis=0)
+    line = (line - line[0]) / (line[-1] - line[0])
+    bends = np.maximum(line[:, None] - line[1:-1], 0) * np.sqrt(line[2:] - line[:-2])
+    root = np.linalg.qr(values, mode="r")
+    orthonormal, triangle = np.linalg.qr(root @ np.column_stack([line**0, line, bends]))
+    waves = orthonormal[:, 2:] @ np.linalg.svd(triangle[2:, 2:])[0]
+    columns = np.linalg.solve(root, np.hstack([orthonormal[:, :2], waves]))
+    return columns[:, :1], columns[:, 1:2], columns[:, 2:]
+
+
+def _decaying(waves: FloatArray, rates: FloatArray) -> Part:
+    """Give waves a prior variance that falls with their `rates` (d, m), by a law to be learnt."""
+    radius = np.sqrt((rates**2).sum(axis=0))
+    radius /= radius.min()
+    features = [2 * np.log(radius), radius - 1]
+    if len(rates) == 2:
+        features.append(np.log(rates[0] / rates[1]))
+    return Part("knots", waves * radius**-2.5, np.column_stack(features))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Radial(Basis):
+    """The isotropic thin-plate spline, for two coordinates in the same units.
+
+    Parameters
+    ----------
+    k : int, optional
+        The number of columns: the two coordinates, then r² log r around each of k − 2 sites
+        that are spread over the data. By default the fit chooses it.
+    """
+
+    k: int | None = None
+    #: The sites, in order of choice, and their frame: the centre and radius of the data.
+    sites: tuple[tuple[float, float], ...] = learnt(())
+    centre: tuple[float, float] = learnt((0.0, 0.0))
+    radius: float = learnt(1.0)
+    _points: FloatArray | None = field(default=None, compare=False, repr=False)
+
+    joint: ClassVar[bool] = True
+    orthogonal: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.k is not None:
+            check_size(self.k, 6)
+
+    def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
+        rows = np.asarray(points)
+        centre = rows.mean(axis=0)
+        radius = float(np.linalg.norm(rows - centre, axis=1).max()) or 1.0
+        placed = replace(
+            self,
+            limits=tuple(span(np.sort(values)) for values in rows.T),
+            centre=(float(centre[0]), float(centre[1])),
+            radius=radius,
+            _points=(rows - centre) / radius,
+        )
+        return placed._resized(_START_SITES if self.k is None else self.k - 2)
+
+    def _resized(self, count: int) -> Self:
+        """Choose each next site as the point farthest from those chosen so far."""
+        assert self._points is not None
+        x, z = self._points.T
+        gaps, sites = x * x + z * z, []
+        for chosen in range(min(count, len(x))):
+            farthest = int(np.argmax(gaps >= gaps.max() * (1 - 1e-6)))  # rounding breaks no tie
+            sites.append((float(x[farthest]), float(z[farthest])))
+            distances = (x - x[farthest]) ** 2 + (z - z[farthest]) ** 2
+            gaps = np.minimum(gaps, distances) if chosen else distances
+        return replace(self, sites=tuple(sites))
+
+    def refined(self) -> Self | None:
+        if self.k is not None or self._points is None:
+            return None
+        count = min(5 * len(self.sites) // 2, len(self._points), _MAX_SITES)
+        return self._resized(count) if count > len(self.sites) else None
+
+    @property
+    def width(self) -> int:
+        return 2 + len(self.sites)
+
+    def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
+        return self._on_unit_disc((x - self.centre) / self.radius, derivative, axis) / (
+            self.radius**derivative
+        )
+
+    def block(self, x: FloatArray, derivative: int = 0, axis: int = 0) -> Block:
+        """Evaluate at any `x`: this spline tends to a plane by itself, in every direction."""
+        return self.inside(x, derivative, axis)
+
+    def _on_unit_disc(self, points: FloatArray, derivative: int = 0, axis: int = 0) -> FloatArray:
+        offsets = points.T[:, :, None] - np.array(self.sites).T[:, None]
+        squared = offsets[0] ** 2 + offsets[1] ** 2 + 1e-300
+        if derivative == 0:
+            return np.hstack([points, 0.5 * squared * np.log(squared)])
+        plane = np.zeros_like(points)
+        slope = np.log(squared) + 1
+        if derivative == 1:
+            plane[:, axis] = 1
+            return np.hstack([plane, offsets[axis] * slope])
+        return np.hstack([plane, slope + 2 * offsets[axis] ** 2 / squared])
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        """The plane, and the combinations of sites that bend it, from the gentlest on."""
+        plane = Part.flat("polynomial", np.eye(self.width, 2))
+        sites = np.array(self.sites)
+        if len(sites) <= 3:
+            return (plane,)
+        bending = np.linalg.svd(np.column_stack([np.ones(len(sites)), sites]))[0][:, 3:]
+        energies, modes = np.linalg.eigh(bending.T @ self._on_unit_disc(sites)[:, 2:] @ bending)
+        kept = energies > 1e-12 * energies[-1]
+        waves = bending @ modes[:, kept] / energies[kept]  # of unit length over the sites
+        rates = energies[kept] ** -0.25
+        return plane, _decaying(np.vstack([np.zeros((2, len(rates))), waves]), rates[None])
