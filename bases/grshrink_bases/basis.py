@@ -56,6 +56,11 @@ class Basis(ABC):
     #: Whether the data make each part orthogonal to a constant and to earlier polynomial parts.
     orthogonal: ClassVar[bool] = False
 
+    @property
+    def sparse(self) -> bool:
+        """Whether the raw columns are B-splines, which come as `Banded` blocks."""
+        return self.constant is not None
+
     @classmethod
     def options(cls) -> list[str]:
         """Name the fields that users may set."""

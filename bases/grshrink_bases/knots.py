@@ -140,6 +140,10 @@ class Cubic(KnotBasis):
     def shape(self, distance: FloatArray) -> FloatArray:
         return np.maximum(distance, 0) ** 3
 
+    @property
+    def sparse(self) -> bool:
+        return True
+
     @cached_property
     def _splines(self) -> BSplines:
         return BSplines(np.array([0.0, *self.sites, 1.0]))
