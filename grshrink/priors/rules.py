@@ -13,7 +13,6 @@ from grshrink_bases.errors import PriorError, unknown
 
 from ..canonical import Canonical, Shrinkage
 from ..kummer import beta_moments
-from ..posterior import Posterior
 from ..problem import Problem
 from .base import ComponentRule
 
@@ -62,6 +61,10 @@ class LeastSquares(ComponentRule):
     """No shrinkage: ``"ols"``, the paper's LSE."""
 
     enough_dof: ClassVar[int] = 1
+
+    @property
+    def shrinks(self) -> bool:
+        return False
 
     def shrinkage(self, t_squared: FloatArray, sizes: FloatArray, nobs: int) -> Shrinkage:
         return Shrinkage(np.ones_like(t_squared))
@@ -123,13 +126,9 @@ class OrthogonalBayes(ComponentRule):
 class CommonRule(ComponentRule):
     """A rule under which all components share one weight, so `shrinkage` sees a single set."""
 
-    def posterior(self, problem: Problem) -> Posterior:
+    def canonical(self, problem: Problem) -> Canonical:
         canonical = Canonical.of(problem)
-        canonical = replace(canonical, ties=np.zeros_like(canonical.ties))
-        noise = canonical.noise(self.enough_dof)
-        t_squared = canonical.pooled((canonical.scores / noise.sigma) ** 2)
-        shrinkage = self.shrinkage(t_squared, canonical.sizes, problem.nobs)
-        return problem.posterior(canonical.estimate(shrinkage, noise))
+        return replace(canonical, ties=np.zeros_like(canonical.ties))
 
 
 @dataclass(frozen=True)
