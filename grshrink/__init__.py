@@ -1,0 +1,41 @@
+"""Regression with Bayesian shrinkage and splines."""
+
+from grshrink_bases import (
+    Basis,
+    DataError,
+    FormulaError,
+    GRShrinkError,
+    KnotBasis,
+    PriorError,
+    cubic,
+    mix,
+    s,
+    spline_term,
+    thin_plate,
+)
+
+from . import datasets, priors
+from .model import GRShrink
+from .results import Results
+from .risk import shrinkage_function, theoretical_risk
+
+__version__ = "0.1.0"
+__all__ = [
+    "Basis",
+    "DataError",
+    "FormulaError",
+    "GRShrink",
+    "GRShrinkError",
+    "KnotBasis",
+    "PriorError",
+    "Results",
+    "cubic",
+    "datasets",
+    "mix",
+    "priors",
+    "s",
+    "shrinkage_function",
+    "spline_term",
+    "theoretical_risk",
+    "thin_plate",
+]

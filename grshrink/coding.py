@@ -129,6 +129,7 @@ def _pieces(
 
 def _smooth_pieces(term: Term, start: int, statistic: Statistic, level: bool) -> Iterator[_Piece]:
     """Give each copy of a smooth its basis's parts. With `level`, it also fits a constant."""
+    assert term.basis is not None
     basis, constant = term.basis, term.basis.constant
     for copy in range(term.copies):
         raw = slice(start + copy * basis.width, start + (copy + 1) * basis.width)

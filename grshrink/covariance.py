@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray
+from grshrink_bases.blocks import FloatArray, IntArray
 
 #: A linear map of coefficients, applied to each column of a (p, k) matrix.
 Linear: TypeAlias = Callable[[FloatArray], FloatArray]
@@ -19,8 +19,8 @@ class Covariance:
     """``root @ root.T + diag(diagonal) − deflation @ deflation.T``.
 
     The last two come together, when the data leave many directions unseen and the prior's
-    variance remains there. Their difference is a scaled projection: the columns of
-    ``deflation / sqrt(diagonal)`` are orthonormal.
+    variance remains there. With S = ``deflation / sqrt(diagonal)``, S S' projects onto the
+    directions that were seen.
     """
 
     root: FloatArray  #: (p, k)
@@ -33,6 +33,12 @@ class Covariance:
         if self.diagonal is None or self.deflation is None:
             return Covariance(self.root * column)
         return Covariance(self.root * column, self.diagonal * scales**2, self.deflation * column)
+
+    def of_some(self, chosen: IntArray) -> "Covariance":
+        """Give the covariance of the `chosen` coefficients."""
+        if self.diagonal is None or self.deflation is None:
+            return Covariance(self.root[chosen])
+        return Covariance(self.root[chosen], self.diagonal[chosen], self.deflation[chosen])
 
     def widened(self, *roots: FloatArray) -> "Covariance":
         """Add ``root @ root.T`` for each of `roots` (p, ·)."""

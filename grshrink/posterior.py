@@ -79,6 +79,7 @@ class Posterior(_Common):
     #: Weighted sums of squares: of the residuals, and of y about the model's null fit.
     residual_squares: float
     total_squares: float
+    centred: bool  #: whether that null fit is a constant, not zero
     column_means: FloatArray  #: (p,) weighted
     #: What the prior saw and said. Under `mix`, for the most probable candidate.
     problem: "Problem"

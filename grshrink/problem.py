@@ -153,7 +153,9 @@ class Problem:
         log_evidence = estimate.log_evidence
         if log_evidence is not None:
             log_evidence += statistic.log_weights * self.dof / (2 * self.nobs)
-        count = len(self.design.terms)
+        count, centred = len(self.design.terms), self._spans_constant()
+        ones, response = statistic.ones, statistic.response
+        spread = response - centred * ones * (ones @ response) / (ones @ ones)
         return Posterior(
             design=self.design,
             mean=centre + self.lift(estimate.mean[:, None])[:, 0],
@@ -163,8 +165,9 @@ class Problem:
             + np.bincount(self.unshrunk_columns.term, squared_lengths(fixed.right), count),
             components=self._components(estimate),
             residual_squares=float(residuals @ residuals),
-            total_squares=self._total_squares(),
-            column_means=statistic.ones @ statistic.columns / (statistic.ones @ statistic.ones),
+            total_squares=float(spread @ spread),
+            centred=centred,
+            column_means=ones @ statistic.columns / (ones @ ones),
             sigma=estimate.sigma,
             sigma_dof=estimate.sigma_dof,
             log_evidence=log_evidence,
@@ -228,16 +231,13 @@ class Problem:
             shrunk=np.arange(len(scores)) >= free,
         )
 
-    def _total_squares(self) -> float:
-        """Sum y's squares: about its mean if the columns span a constant, as statsmodels does."""
-        ones, response = self.statistic.ones, self.statistic.response
-        if self.design.intercept is None:
-            reach = decompose(np.hstack([self.unshrunk_columns.values, self.X])).left
-            missed = ones - reach @ (ones @ reach)
-            if missed @ missed > 1e-16 * (ones @ ones):
-                return float(response @ response)
-        centred = response - ones * (ones @ response) / (ones @ ones)
-        return float(centred @ centred)
+    def _spans_constant(self) -> bool:
+        if self.design.intercept is not None:
+            return True
+        ones = self.statistic.ones
+        reach = decompose(np.hstack([self.unshrunk_columns.values, self.X])).left
+        missed = ones - reach @ (ones @ reach)
+        return bool(missed @ missed < 1e-16 * (ones @ ones) and reach.shape[1] < self.nobs)
 
 
 def _without_remnants(projected: FloatArray, original: FloatArray) -> FloatArray:

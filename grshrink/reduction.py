@@ -93,7 +93,7 @@ def reduce_rows(
 ) -> Statistic:
     """Reduce `rows`, as `read` turns them into columns, in one pass or at most two."""
     width = design.width + 2
-    if rows.nobs > width and rows.nobs * width**2 > _SMALL:
+    if rows.nobs > width and rows.nobs * width**2 > _SMALL and not _has_dense_spline(design):
         is_dense, is_plain = _column_kinds(design)
         size = int(np.clip(_CHUNK_CELLS // (is_dense.sum() + 2), COMPILED_ROWS, _CHUNK_ROWS))
         total = rows.reduce(partial(_summarise, cross_products, read, design), _add, size)
@@ -174,6 +174,11 @@ def cross_products(chunk: Chunk) -> FloatArray:
     return total[order][:, order]
 
 
+def _has_dense_spline(design: Design) -> bool:
+    """Whether there are columns, such as a thin plate's, that are never safe to square."""
+    return any(term.basis is not None and not term.basis.sparse for term in design.terms)
+
+
 def _column_kinds(design: Design) -> tuple[Mask, Mask]:
     """Mark the raw columns that are dense, and those that could be nearly collinear.
 
@@ -181,12 +186,8 @@ def _column_kinds(design: Design) -> tuple[Mask, Mask]:
     """
     is_dense, is_plain = np.zeros((2, design.width), dtype=bool)
     for term, columns in zip(design.terms, design.slices, strict=True):
-        if term.kind == "smooth":
-            is_plain[columns] = not term.basis.sparse
-            is_dense[columns] = not term.basis.sparse and term.copies == 1
-        else:
-            is_plain[columns] = term.kind != "random"
-            is_dense[columns] = term.kind in ("intercept", "numeric")
+        is_plain[columns] = term.kind not in ("smooth", "random")
+        is_dense[columns] = term.kind in ("intercept", "numeric")
     return is_dense, is_plain
 
 

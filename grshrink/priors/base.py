@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from grshrink_bases.blocks import FloatArray
 
 from ..canonical import ENOUGH_DOF, Canonical, Shrinkage
@@ -17,6 +19,16 @@ class Prior(ABC):
 
     #: Whether ``unshrunk="auto"`` leaves the plain terms beside a smooth unshrunk.
     frees_plain_terms: ClassVar[bool] = False
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether the posterior comes with an evidence fit for ``mix`` to weigh bases by."""
+        return False
+
+    @property
+    def shrinks(self) -> bool:
+        """False for least squares alone, whose terms the summary must not mark as shrunk."""
+        return True
 
     @abstractmethod
     def posterior(self, problem: Problem) -> Posterior:
@@ -44,8 +56,16 @@ class ComponentRule(Prior):
             The number of rows.
         """
 
+    @property
+    def has_evidence(self) -> bool:
+        return self.shrinkage(np.ones(1), np.ones(1), 2).log_bayes_factor is not None
+
+    def canonical(self, problem: Problem) -> Canonical:
+        """Find the components, and which of them share a weight."""
+        return Canonical.of(problem)
+
     def posterior(self, problem: Problem) -> Posterior:
-        canonical = Canonical.of(problem)
+        canonical = self.canonical(problem)
         noise = canonical.noise(self.enough_dof)
         t_squared = canonical.pooled((canonical.scores / noise.sigma) ** 2)
         shrinkage = self.shrinkage(t_squared, canonical.sizes, problem.nobs)

@@ -1,0 +1,223 @@
+"""The model: a design, its rows, and the statistics that fits under any prior share."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from patsy import EvalEnvironment
+
+from grshrink_bases.errors import GRShrinkError, PriorError, unknown
+from grshrink_formulas import Design, Rows, prepare, prepare_arrays
+
+from . import inference, priors
+from .blas import one_thread
+from .mixing import mix_position
+from .problem import Problem
+from .reduction import Statistics
+from .results import Results
+
+_OPTIONS = ("weights", "offset", "missing", "standardize", "unshrunk")
+_FIT_OPTIONS = ("prior", "sigma", "cov_type", "groups", "ar1", "seed")
+
+
+class GRShrink:
+    """A Gaussian linear or additive model, to be fitted with shrinkage.
+
+    Parameters
+    ----------
+    endog : (n,) array or Series
+    exog : (n, p) array or data frame
+        No intercept is added. A constant column is one, and is never shrunk.
+    weights : (n,) array or Series, optional
+        Precisions: a row's variance is σ² over its weight. Rows of weight 0 are left out.
+    offset : (n,) array or Series, optional
+        A part of the mean that is known.
+    missing : "drop" or "raise"
+    standardize : bool
+        Whether to scale the columns before shrinking them, so that units do not matter.
+    unshrunk : "auto" or a list of term names
+        The terms that are never shrunk. Under the default prior, "auto" means the plain terms
+        beside a smooth, while they have at most one column per ten rows; otherwise, none.
+
+    Examples
+    --------
+    >>> from grshrink import datasets
+    >>> model = GRShrink.from_formula("accel ~ cubic(times, k=12)", datasets.load_mcycle())
+    >>> round(model.fit("ols").edf, 6)
+    13.0
+    """
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        missing: str = "drop",
+        standardize: bool = True,
+        unshrunk: str | Sequence[str] = "auto",
+        **others: Any,
+    ) -> None:
+        _refuse(others, _OPTIONS)
+        design, rows = prepare_arrays(endog, exog, weights=weights, offset=offset, missing=missing)
+        self._start(design, rows, standardize, unshrunk)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        subset: Any = None,
+        eval_env: int | EvalEnvironment = 0,
+        weights: Any = None,
+        offset: Any = None,
+        missing: str = "drop",
+        standardize: bool = True,
+        unshrunk: str | Sequence[str] = "auto",
+        **others: Any,
+    ) -> Self:
+        """Make a model from a formula and a data frame.
+
+        Parameters
+        ----------
+        formula : str
+            In patsy's language, with ``s``, ``cubic``, ``thin_plate``, ``mix``, ``random`` and
+            ``.`` for every other column. It is Python code: take none from strangers.
+        data : pandas, polars, pyarrow, Dask or rpy2 data frame, or a dict of arrays
+            The model copies the columns that it uses, and keeps nothing else.
+        subset : boolean mask or index labels, optional
+        eval_env : int or patsy.EvalEnvironment
+            How many frames above the caller to look for names that are not columns.
+        weights, offset : column name, array or Series, optional
+        missing, standardize, unshrunk
+            As for the class.
+        """
+        _refuse(others, ("subset", "eval_env", *_OPTIONS))
+        if "rpy2" in sys.modules and type(data).__module__.startswith("rpy2"):
+            from .r.session import to_pandas
+
+            data = to_pandas(data)
+        namespace = EvalEnvironment.capture(eval_env, reference=1).namespace
+        design, rows = prepare(
+            formula,
+            data,
+            namespace=namespace,
+            weights=weights,
+            offset=offset,
+            subset=subset,
+            missing=missing,
+        )
+        model = cls.__new__(cls)
+        model._start(design, rows, standardize, unshrunk)
+        return model
+
+    def _start(
+        self, design: Design, rows: Rows, standardize: bool, unshrunk: str | Sequence[str]
+    ) -> None:
+        if not isinstance(standardize, bool | np.bool_):
+            raise GRShrinkError(f"standardize must be True or False, not {standardize!r}.")
+        self.design = design
+        self.standardize = bool(standardize)
+        self._statistics = Statistics(rows)
+        self._named: set[int] | None = None
+        if not (isinstance(unshrunk, str) and unshrunk == "auto"):
+            if not isinstance(unshrunk, Iterable):
+                raise GRShrinkError(f'unshrunk must be "auto" or a list, not {unshrunk!r}.')
+            names = [unshrunk] if isinstance(unshrunk, str) else unshrunk
+            self._named = {design.find(name) for name in names}
+
+    def __repr__(self) -> str:
+        what = self.design.formula or f"{len(self.design.terms)} columns"
+        return f"<GRShrink {what}; {self.nobs} rows>"
+
+    @property
+    def formula(self) -> str | None:
+        return self.design.formula
+
+    @property
+    def nobs(self) -> int:
+        return self._statistics.rows.nobs
+
+    @property
+    def endog_names(self) -> str:
+        return self.design.response_name
+
+    @property
+    def exog_names(self) -> list[str]:
+        return list(self.design.parameter_names)
+
+    def fit(
+        self,
+        prior: str | priors.Prior | None = None,
+        *,
+        sigma: float | None = None,
+        cov_type: str = "nonrobust",
+        groups: Any = None,
+        ar1: float | str | None = "auto",
+        seed: int = 0,
+        **others: Any,
+    ) -> Results:
+        """Fit the model. The same call gives the same numbers.
+
+        Parameters
+        ----------
+        prior : a name in `grshrink.priors.NAMED`, or an object from `grshrink.priors`
+            By default "adaptive", or Beta(1, 0.25) for a formula with ``mix``.
+        sigma : float, optional
+            The standard deviation of the errors, if it is known.
+        cov_type : "nonrobust", "HC3" or "cluster"
+        groups : array, Series or the name of a column that the formula uses
+            Each row's cluster, for ``cov_type="cluster"``.
+        ar1 : float, None or "auto"
+            The correlation between successive errors. "auto" estimates it when a smooth's
+            variable is a date or evenly spaced, and keeps zero unless the data demand otherwise.
+        seed : int
+            For the priors that sample.
+        """
+        _refuse(others, _FIT_OPTIONS)
+        if prior is None:
+            prior = "adaptive" if mix_position(self.design) is None else priors.Beta(1, 0.25)
+        prior = priors.resolve(prior)
+        if sigma is not None and not (isinstance(sigma, Real) and 0 < float(sigma) < np.inf):
+            raise PriorError(f"sigma must be a positive number, not {sigma!r}.")
+        if not isinstance(seed, Integral) or seed < 0:
+            raise GRShrinkError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+        problem = Problem(
+            self._statistics,
+            self.design,
+            self._unshrunk(prior),
+            self.standardize,
+            None if sigma is None else float(sigma),
+            int(seed),
+        )
+        with one_thread(min(self.nobs, self.design.width)):
+            posterior = inference.fit(prior, problem, ar1=ar1, cov_type=cov_type, groups=groups)
+        return Results.of(posterior, prior, self)
+
+    def _unshrunk(self, prior: priors.Prior) -> frozenset[int]:
+        design, chosen = self.design, self._named or set()
+        if self._named is None and prior.frees_plain_terms:
+            plain = {j for j, term in enumerate(design.terms) if term.kind in ("numeric", "factor")}
+            if plain and any(term.kind == "smooth" for term in design.terms):
+                slices = design.parameter_slices
+                if sum(slices[j].stop - slices[j].start for j in plain) <= self.nobs / 10:
+                    chosen = plain
+        return frozenset(chosen if design.intercept is None else {design.intercept, *chosen})
+
+
+def _refuse(options: dict[str, Any], valid: Sequence[str]) -> None:
+    """Raise for the first option that is not in `valid`, saying what was probably meant."""
+    for name, value in options.items():
+        if name == "family":
+            if "gaussian" not in f"{value}".lower():
+                raise GRShrinkError(f"Responses are Gaussian in grshrink; family={value!r} is not.")
+        elif name in _FIT_OPTIONS:
+            raise GRShrinkError(f"{name} is an option of fit(), not of the model.")
+        elif name in _OPTIONS:
+            raise GRShrinkError(f"{name} is an option of the model, not of fit().")
+        else:
+            raise GRShrinkError(unknown("option", name, valid))

@@ -1,0 +1,80 @@
+"""What a fit leaves behind once its rows are gone: all that is saved, and all that predicts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from grshrink_bases.blocks import FloatArray, IntArray, Mask
+from grshrink_formulas import Design
+
+from .covariance import Covariance
+from .posterior import Components, Posterior
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """A posterior, less the problem that it came from. See `Posterior` for the fields."""
+
+    design: Design
+    prior: str
+    mean: FloatArray
+    covariance: Covariance
+    sigma: float
+    sigma_dof: float
+    draws: FloatArray | None
+    traces: Mapping[str, FloatArray]
+    log_evidence: float | None
+    tables: Mapping[str, pd.DataFrame]
+    notes: Mapping[str, str]
+    components: Components
+    term_edf: FloatArray
+    term_columns: IntArray
+    term_shrunk: Mask
+    column_means: FloatArray
+    residual_squares: float
+    total_squares: float
+    centred: bool
+    nobs: int
+    dropped: int
+    log_weights: float
+
+    @classmethod
+    def of(cls, posterior: Posterior, prior: str, shrinks: bool) -> "Record":
+        problem = posterior.problem
+        shrunk = np.full(len(problem.design.terms), shrinks)
+        shrunk[list(problem.unshrunk)] = False
+        rows = problem.statistics.rows
+        shared = {
+            name: getattr(posterior, name)
+            for name in cls.__dataclass_fields__.keys() & Posterior.__dataclass_fields__.keys()
+        }
+        return cls(
+            **shared,
+            prior=prior,
+            term_columns=np.array([s.stop - s.start for s in problem.design.parameter_slices]),
+            term_shrunk=shrunk,
+            nobs=problem.nobs,
+            dropped=rows.dropped,
+            log_weights=problem.statistic.log_weights,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """The tests and diagnostics of a fit, which are computed when first asked for."""
+
+    #: Per term: an F-like statistic for no effect, its degrees of freedom, and the p-value.
+    term_statistic: FloatArray
+    term_dof: FloatArray
+    term_pvalue: FloatArray
+    #: Per reported coefficient: the estimate with its term left unshrunk, its standard error and
+    #: p-value. NaN where there is no such estimate.
+    unshrunk: FloatArray
+    unshrunk_bse: FloatArray
+    pvalues: FloatArray
+    #: Names of the terms whose columns are collinear.
+    aliased: tuple[str, ...]
+    #: Statistics of the residuals, by the label that the summary gives them.
+    diagnostics: Mapping[str, float]
