@@ -1,0 +1,248 @@
+"""Reading the caller's data, and choosing its complete rows."""
+
+import math
+import sys
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grshrink_bases.blocks import IntArray
+from grshrink_bases.errors import DataError, unknown
+
+from .columns import (
+    NUMBER,
+    Column,
+    ColumnType,
+    Labels,
+    Mask,
+    as_column,
+    as_numbers,
+    is_missing,
+    widened,
+)
+
+#: The names under which arguments that are arrays join the columns.
+RESPONSE, WEIGHTS, OFFSET = "endog=", "weights=", "offset="
+
+
+class Data:
+    """The caller's frame or dict, seen as named columns. It is read, and never kept."""
+
+    def __init__(self, data: Any) -> None:
+        if isinstance(data, pd.Series):
+            data = pd.DataFrame([data.to_dict()], index=[0 if data.name is None else data.name])
+        elif isinstance(data, list) and data and isinstance(data[0], Mapping):
+            data = pd.DataFrame(data)
+        elif isinstance(data, np.ndarray) and data.dtype.names:
+            data = {name: data[name] for name in data.dtype.names}
+        elif not isinstance(data, pd.DataFrame | Mapping):
+            data = _as_narwhals(data)
+        self._data = data
+        keys = data.columns.tolist() if isinstance(data, pd.DataFrame) else None
+        keys = keys or list(data if isinstance(data, Mapping) else data.columns)
+        self.names: dict[str, Any] = dict(zip(map(str, keys), keys, strict=True))
+        self._repeats = len(self.names) < len(keys)
+        self.first_used: Iterable[str] = ()  #: of a dict, the columns that say how long it is
+
+    @cached_property
+    def index(self) -> "pd.Index[Any]":
+        """The rows' labels, or their positions."""
+        if isinstance(self._data, pd.DataFrame):
+            return self._data.index
+        if not isinstance(self._data, Mapping):
+            return pd.RangeIndex(len(self._data))
+        used = [name for name in self.first_used if name in self.names] or self.names
+        values = [v for name in used if not _is_scalar(v := self._data[self.names[name]])]
+        labelled = next((v.index for v in values if isinstance(v, pd.Series)), None)
+        return pd.RangeIndex(len(values[0]) if values else 1) if labelled is None else labelled
+
+    def read(self, names: Collection[str]) -> dict[str, Column]:
+        """Give the columns called `names`."""
+        for name in names:
+            if name not in self.names:
+                raise DataError(unknown("column", name, self.names))
+        if self._repeats:
+            labels = pd.Index(list(map(str, self._data)))
+            for name in labels[labels.duplicated()].intersection(list(names)):
+                raise DataError(f"The data have more than one column called {name!r}.")
+        columns = self._read_wide(names) if len(names) > 32 else {}
+        return {name: columns[name] if name in columns else self._read(name) for name in names}
+
+    def _read(self, name: str) -> Column:
+        values = self._data[self.names[name]]
+        if isinstance(self._data, pd.DataFrame):
+            return as_column(values, name)
+        if type(values) is np.ndarray and values.shape == (len(self.index),):
+            return as_column(values, name)
+        return aligned(values, self.index, name)
+
+    def _read_wide(self, names: Collection[str]) -> dict[str, Column]:
+        """Take a short, wide frame's float columns in one go, as pandas is slow to give each."""
+        frame = self._data
+        if not isinstance(frame, pd.DataFrame) or len(frame) > 10_000 or self._repeats:
+            return {}
+        floats = zip(self.names, frame.dtypes.to_numpy() == np.dtype(np.float64), strict=True)
+        chosen = {n: j for j, (n, is_float) in enumerate(floats) if is_float and n in names}
+        return dict(zip(chosen, frame.iloc[:, list(chosen.values())].to_numpy().T, strict=True))
+
+
+def _is_scalar(value: object) -> bool:
+    return value is None or pd.api.types.is_scalar(value) or getattr(value, "ndim", 1) == 0
+
+
+def is_dask(data: object) -> bool:
+    """Whether `data` is a Dask DataFrame. Dask is not imported to find out."""
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(data, module.DataFrame)
+
+
+def _as_narwhals(data: Any) -> Any:
+    import narwhals
+
+    frame = narwhals.from_native(data, pass_through=True)
+    if not isinstance(frame, narwhals.DataFrame | narwhals.LazyFrame):
+        raise DataError(
+            "The data must be a pandas, polars, pyarrow or Dask frame, or a dict of columns, "
+            f"not {type(data).__name__}."
+        )
+    return frame.collect() if isinstance(frame, narwhals.LazyFrame) else frame
+
+
+def _from_narwhals(values: Any) -> Any:
+    """Convert a polars or pyarrow column, without needing pyarrow for polars."""
+    import narwhals
+
+    series = narwhals.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(series, narwhals.Series):
+        return values
+    dtype = series.dtype
+    if dtype == narwhals.Enum or dtype == narwhals.Categorical:
+        text = series.cast(narwhals.String).to_numpy()
+        return pd.Categorical(text, dtype.categories if isinstance(dtype, narwhals.Enum) else None)
+    if isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone)
+    return series.to_numpy()
+
+
+def aligned(values: Any, index: "pd.Index[Any] | int", name: str) -> Column:
+    """Read one value per row: by label if both sides have labels, else by position."""
+    count = index if isinstance(index, int) else len(index)
+    if _is_scalar(values):
+        single = values.reshape(1) if isinstance(values, np.ndarray) else [values]
+        return as_column(single, name)[np.zeros(count, dtype=np.intp)]
+    if isinstance(values, pd.Series | pd.DataFrame):
+        if not isinstance(index, int) and not values.index.equals(index):
+            if not values.index.is_unique or not index.isin(values.index).all():
+                raise DataError(
+                    f"The index of {name.rstrip('=')} does not match the data's. "
+                    "To match rows by position, pass its .to_numpy()."
+                )
+            values = values.reindex(index)
+    elif not isinstance(values, np.ndarray | list | tuple | Labels):
+        values = _from_narwhals(values)
+    column = as_column(values, name)
+    if len(column) != count:
+        raise DataError(f"{name.rstrip('=')} has {len(column)} values for {count} rows.")
+    return column
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Chosen rows of named columns. A column is cut down to them only when it is read."""
+
+    columns: Mapping[str, Column]
+    index: "pd.Index[Any]"  #: of all the rows
+    positions: IntArray | None = None  #: of the chosen rows; None for all
+    dropped: int = 0  #: the rows left out for a missing value
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.index if self.positions is None else self.positions)
+
+    def __getitem__(self, name: str) -> Column:
+        column = self.columns[name]
+        column = widened(column if self.positions is None else column[self.positions])
+        return self.types[name].conform(column, name) if name in self.types else column
+
+    @property
+    def labels(self) -> "pd.Index[Any]":
+        """The index of the chosen rows."""
+        return self.index if self.positions is None else self.index[self.positions]
+
+    def take(self, rows: IntArray) -> "Frame":
+        """Choose again among the chosen rows."""
+        positions = rows if self.positions is None else self.positions[rows]
+        return Frame(self.columns, self.index, positions, self.dropped, self.types)
+
+    def first(self, marked: Mask) -> str:
+        """Name the first of the `marked` rows."""
+        row = int(marked.reshape(len(marked), -1).any(axis=1).argmax())
+        label = self.index[row if self.positions is None else self.positions[row]]
+        return f"row {label!r}" if isinstance(label, str) else f"row {label}"
+
+    def complete(self, optional: Collection[str], missing: str, weights: str | None) -> "Frame":
+        """Leave out rows of zero `weights`, then rows that lack a column that is not `optional`."""
+        frame = self
+        if weights is not None:
+            zero = as_numbers(NUMBER.conform(self[weights], weights), weights) == 0
+            frame = self.take(np.flatnonzero(~zero)) if zero.any() else self
+        with np.errstate(all="ignore"):
+            suspects = [name for name, column in self.columns.items() if _is_suspect(column)]
+        if not suspects:
+            return frame
+        raw = Frame(frame.columns, frame.index, frame.positions)
+        lacking = np.zeros(len(frame), dtype=bool)
+        for name in suspects:
+            if name not in optional:
+                lacking |= is_missing(raw[name])
+            if missing == "raise" and lacking.any():
+                raise DataError(f"{name.rstrip('=')} is missing in {frame.first(lacking)}.")
+        positions = raw.take(np.flatnonzero(~lacking)).positions if lacking.any() else raw.positions
+        raw = Frame(self.columns, self.index, positions)
+        for name in suspects:
+            if isinstance(self.columns[name], np.ndarray) and (bad := np.isinf(raw[name])).any():
+                raise DataError(f"{name.rstrip('=')} is infinite in {raw.first(bad)}.")
+        return Frame(self.columns, self.index, positions, int(lacking.sum()), self.types)
+
+
+def _is_suspect(column: Column) -> bool:
+    """Whether `column` may have a missing or infinite value, found without allocating."""
+    if isinstance(column, np.ndarray):
+        return column.dtype.kind == "f" and not math.isfinite(np.add.reduce(column, None))
+    return bool(column.codes.min(initial=0) < 0) if isinstance(column, Labels) else column.hasnans
+
+
+def subset_positions(subset: Any, data: Data) -> IntArray | None:
+    """Find the rows that `subset` picks: a boolean column or its name, or index labels."""
+    if subset is None:
+        return None
+    if isinstance(subset, slice):
+        return pd.Series(np.arange(len(data.index)), data.index).loc[subset].to_numpy()
+    if isinstance(subset, str):
+        column = data.read([subset])[subset]
+    elif not _is_mask(column := aligned(subset, _length(subset), "subset")):
+        labels = pd.Index(list(subset))
+        if not (known := labels.isin(data.index)).all():
+            raise DataError(f"subset has the label {labels[~known][0]!r}, which the data lack.")
+        return np.asarray(data.index.get_indexer_for(labels))
+    else:
+        column = aligned(subset, data.index, "subset")
+    if not _is_mask(column):
+        raise DataError(f"The subset column {subset!r} must hold True and False.")
+    return np.flatnonzero(as_numbers(column, "subset") == 1)
+
+
+def _length(subset: Any) -> int:
+    if not hasattr(subset, "__len__"):
+        raise DataError(f"subset must be a mask, index labels or a column's name, not {subset!r}.")
+    return len(subset)
+
+
+def _is_mask(column: Column) -> bool:
+    if isinstance(column, Labels):
+        return all(isinstance(level, bool) for level in column.levels)
+    return isinstance(column, np.ndarray) and column.dtype == np.bool_

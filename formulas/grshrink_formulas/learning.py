@@ -1,0 +1,124 @@
+"""The first pass over the rows: ranges, levels and knots, and the checks that need them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from grshrink_bases import Basis
+from grshrink_bases.errors import DataError
+
+from .encoder import Encoder
+from .expressions import clock_of
+from .limits import MAX_MAGNITUDE, check_magnitude
+from .plan import Piece, Plan, Special
+from .rows import Rows, Table, threaded
+from .summaries import MAX_VALUES, Distinct, Levels, Ranges, evenly_spaced, merge_each
+from .transforms import distinct_points, learnt_basis
+
+_THREADED_ROWS = 30_000
+_NUMBER_LIKE = re.compile(r"\s*[-+<>(]?[$€£]?\s*[.,]?\d[\d.,:/\s'eET+-]*\s*[^\d\s]{0,6}\s*")
+_DECIMAL = re.compile(r"\d[.,]\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Learnt:
+    """What the first pass found."""
+
+    encoder: Encoder  #: with each factor's levels
+    ranges: Ranges  #: of each row of `Table.numbers`
+    response_mean: float
+    bases: dict[Special, Basis]
+    regular: dict[Special, bool]
+
+
+@dataclass(frozen=True)
+class _Points:
+    """The distinct values of one smooth's variables."""
+
+    distinct: list[Distinct]
+
+    def merge(self, other: "_Points") -> "_Points":
+        return _Points(merge_each(self.distinct, other.distinct))
+
+
+def _summarise(
+    factors: Sequence[str], smooths: Sequence[tuple[Basis, list[int]]], table: Table
+) -> list[Any]:
+    assert table.response is not None
+    with np.errstate(all="ignore"):
+        net = table.response if table.offset is None else table.response - table.offset
+
+    def points(smooth: tuple[Basis, list[int]]) -> _Points:
+        return _Points(distinct_points(smooth[0], [table.numbers[row] for row in smooth[1]]))
+
+    alone = _THREADED_ROWS < len(table) < MAX_VALUES  # full chunks already share the cores
+    return [
+        Ranges.of(table.numbers),
+        Ranges.of(net[None]),
+        *(Levels.of(name, labels) for name, labels in zip(factors, table.labels, strict=True)),
+        *(threaded(points, smooths) if alone else map(points, smooths)),
+    ]
+
+
+def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
+    """Read the rows once, and learn all that the terms need."""
+    smooths = {
+        term: (term.basis, [plan.numeric[each.slot].start for each in term.arguments])
+        for term in plan.terms
+        if isinstance(term, Special) and term.basis is not None
+    }
+    factors = [each.name for each in encoder.categorical]
+    summarise = partial(_summarise, factors, list(smooths.values()))
+    ranges, response, *rest = rows.reduce(summarise, merge_each, MAX_VALUES)
+    _check_sizes(ranges, [v.name for v in encoder.numeric for _ in range(v.width)])
+    _check_sizes(response, [encoder.response.name])
+    levels: list[Levels] = rest[: len(factors)]
+    for term in plan.terms if factors else ():
+        for piece in term if isinstance(term, tuple) else filter(None, [term.by]):
+            _check_text(piece, levels, ranges.count)
+    bases, regular = {}, {}
+    for (term, (basis, _)), points in zip(smooths.items(), rest[len(factors) :], strict=True):
+        bases[term] = learnt_basis(basis, points.distinct, term.name)
+        values = points.distinct[0].kept
+        series = len(term.arguments) == values.ndim == 1 and len(values) == ranges.count > 2
+        timed = clock_of(plan.numeric[term.arguments[0].slot].expression) is not None
+        regular[term] = series and (timed or evenly_spaced(values))
+    if factors:
+        pairs = zip(encoder.categorical, levels, strict=True)
+        known = tuple(replace(variable, levels=found.levels) for variable, found in pairs)
+        encoder = replace(encoder, categorical=known)
+    return Learnt(encoder, ranges, float(response.mean[0]), bases, regular)
+
+
+def _check_sizes(ranges: Ranges, names: Sequence[str]) -> None:
+    size = np.maximum(-ranges.low, ranges.high)
+    extreme = (size > MAX_MAGNITUDE) | ((size < 1 / MAX_MAGNITUDE) & (size > 0))
+    for at in np.flatnonzero(extreme):
+        check_magnitude(names[at], size[at])
+
+
+def _check_text(piece: Piece, levels: Sequence[Levels], count: int) -> None:
+    """Refuse to make a dummy of each value of text that is meant as numbers or dates.
+
+    A few codes such as "4", "6" and "8", or "1st" and "2nd", do make a factor.
+    """
+    if not piece.categorical or piece.explicit or levels[piece.slot].declared:
+        return
+    found = levels[piece.slot].levels
+    words = [each for each in found if isinstance(each, str)]
+    numbers = sum(type(each) in (int, float) for each in found)
+    alike = [each for each in words if _NUMBER_LIKE.fullmatch(each)]
+    if not words or 2 * (len(alike) + numbers) <= len(found):
+        return
+    if len(found) > min(10, max(count / 2, 2)) or numbers or any(map(_DECIMAL.search, alike)):
+        odd = [each for each in words if not re.fullmatch(r"-?\d*\.?\d+", each)]
+        strays = [each for each in odd if not _NUMBER_LIKE.fullmatch(each)]
+        raise DataError(
+            f"{piece.name} looks like numbers or dates, but holds text such as "
+            f"{(strays or odd or words)[0]!r}. Convert it with pd.to_numeric or pd.to_datetime, "
+            f"or write C({piece.name}) for one level per value."
+        )

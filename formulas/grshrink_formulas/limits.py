@@ -1,0 +1,43 @@
+"""The largest models that are accepted. Each limit is checked before the memory is taken."""
+
+from grshrink_bases.errors import DataError
+
+#: The most levels, or columns, of one term.
+MAX_TERM_COLUMNS = 10_000
+#: The most columns of a model.
+MAX_COLUMNS = 50_000
+#: The most entries, min(rows, columns) × columns, of the statistic that rows are reduced to.
+MAX_ENTRIES = 120_000_000
+#: The largest size of a value, and the reciprocal of the least range: squares stay finite.
+MAX_MAGNITUDE = 1e100
+
+
+def check_term(name: str, count: float, what: str = "columns") -> None:
+    """Refuse a term with too many columns or levels."""
+    if count > MAX_TERM_COLUMNS:
+        raise DataError(
+            f"{name} has {count:,} {what}, over the limit of {MAX_TERM_COLUMNS:,} for one term."
+        )
+
+
+def check_model(rows: int, columns: int, widest: str) -> None:
+    """Refuse a model that is too large, naming its `widest` term."""
+    if columns > MAX_COLUMNS:
+        limit = f"{MAX_COLUMNS:,} columns"
+    elif min(rows, columns) * columns > MAX_ENTRIES:
+        limit = f"{MAX_ENTRIES:,} for min(rows, columns) × columns"
+    else:
+        return
+    raise DataError(
+        f"The model has {columns:,} columns and {rows:,} rows, over the limit of {limit}. "
+        f"Its widest term is {widest}."
+    )
+
+
+def check_magnitude(name: str, largest: float) -> None:
+    """Refuse a variable whose squares would overflow or vanish."""
+    if largest > MAX_MAGNITUDE or 0 < largest < 1 / MAX_MAGNITUDE:
+        raise DataError(
+            f"The largest value of {name} is {largest:.3g} in size. Change its units to bring "
+            f"that between {1 / MAX_MAGNITUDE:g} and {MAX_MAGNITUDE:g}."
+        )

@@ -1,0 +1,121 @@
+"""Reading rows to predict."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from grshrink_bases.errors import DataError
+
+from .columns import Column, Mask, as_column
+from .encoder import Encoder, Numeric
+from .expressions import columns_of
+from .frames import OFFSET, WEIGHTS, Data, Frame, aligned
+from .rows import MemoryRows, Rows, Table
+from .terms import Term
+
+
+class NewRows(NamedTuple):
+    """The complete rows of new data, and where they stood in it."""
+
+    rows: Rows
+    complete: Mask  #: one per input row
+    index: "pd.Index[Any] | None"  #: of every input row; None for an array
+
+
+def is_frame(data: Any) -> bool:
+    """Whether `data` has named columns."""
+    return isinstance(data, dict) or hasattr(data, "columns") or hasattr(data, "collect_schema")
+
+
+def per_row(given: Any, data: Data, name: str, *, labelled: bool = True) -> Column:
+    """Read an argument that is a column's name, or one value per row."""
+    if isinstance(given, str):
+        return data.read([given])[given]
+    return aligned(given, data.index if labelled else len(data.index), name)
+
+
+def matrix_columns(values: Any, name: str) -> Sequence[Column]:
+    """Split an array, or a list of rows, into its columns."""
+    if isinstance(values, np.ndarray) and values.dtype.kind == "O" and values.ndim == 2:
+        return [as_column(column, name) for column in values.T]
+    matrix = as_column(values, name)
+    return list(matrix.T) if isinstance(matrix, np.ndarray) and matrix.ndim == 2 else [matrix]
+
+
+def _by_position(data: Any, names: Sequence[str]) -> tuple[Data, bool]:
+    """Name the columns of new rows for a model of arrays, and say whether they have labels."""
+    if isinstance(data, pd.Series) and len(names) == 1 and names[0] not in data.index:
+        return Data(data.to_frame(names[0])), True
+    if is_frame(data) or (isinstance(data, pd.Series) and set(names) <= set(map(str, data.index))):
+        named = Data(data)
+        numbered = all(name == "const" or name.removeprefix("x").isdecimal() for name in names)
+        if set(names) & set(named.names) - {"const"} or not numbered:
+            return named, True
+        columns = list(named.read(named.names).values())
+    else:
+        named, data = None, np.atleast_1d(data) if np.isscalar(data) else data
+        one_row = len(names) > 1 and np.ndim(np.asarray(data[:1], dtype=object)) == 1
+        columns = list(matrix_columns(np.asarray(data)[None] if one_row else data, "exog"))
+    if len(columns) != len(names):
+        raise DataError(
+            f"The model has {len(names)} columns, but the new rows have {len(columns)}."
+        )
+    renamed = Data(dict(zip(names, columns, strict=True)))
+    if named is not None:
+        renamed.index = named.index
+    return renamed, named is not None
+
+
+def _finish(frame: Frame, table: Table, labelled: bool) -> NewRows:
+    complete = np.full(len(frame.index), frame.positions is None)
+    if frame.positions is not None:
+        complete[frame.positions] = True
+    rows = MemoryRows(
+        table, Frame({}, frame.index, frame.positions, frame.dropped), labelled=labelled
+    )
+    return NewRows(rows, complete, frame.index if labelled else None)
+
+
+def _columns(variables: Collection[Any]) -> list[str]:
+    return list(dict.fromkeys(name for each in variables for name in columns_of(each.expression)))
+
+
+def new_rows(
+    encoder: Encoder, given: Any, offset: Any, weights: Any, response: bool, *, arrays: bool
+) -> NewRows:
+    """Evaluate every term on the complete rows of `given`."""
+    outcome: tuple[Numeric, ...] = (encoder.response,) if response else ()
+    if arrays and response:
+        raise DataError("A model of arrays cannot find its response in new data.")
+    names = _columns((*encoder.numeric, *encoder.categorical, *encoder.offsets, *outcome))
+    data, labelled = _by_position(given, list(encoder.types)) if arrays else (Data(given), True)
+    data.first_used = names
+    columns = data.read(names)
+    if offset is None and encoder.offset == OFFSET:
+        raise DataError("The model has an offset, so new rows need offset= too (0 for none).")
+    if offset is not None or encoder.offset is not None:
+        offset = encoder.offset if offset is None else offset
+        columns[OFFSET] = per_row(offset, data, OFFSET, labelled=labelled)
+    if weights is None and encoder.weights in data.names:
+        weights = encoder.weights
+    if weights is not None:
+        columns[WEIGHTS] = per_row(weights, data, WEIGHTS, labelled=labelled)
+    frame = Frame(columns, data.index, types=encoder.types)
+    if response:
+        frame = frame.complete(encoder.optional, "drop", WEIGHTS if weights is not None else None)
+    else:
+        frame = frame.complete((*encoder.optional, WEIGHTS), "drop", None)
+    return _finish(frame, encoder(frame, response=response), labelled)
+
+
+def term_rows(encoder: Encoder, term: Term, given: Any) -> NewRows:
+    """Evaluate one term's variables on the complete rows of `given`."""
+    data = Data(given)
+    data.first_used = term.variables
+    frame = Frame(data.read(term.variables), data.index, types=encoder.types)
+    frame = frame.complete(encoder.optional, "drop", None)
+    variables = (*encoder.numeric, *encoder.categorical)
+    only = {v.name for v in variables if set(columns_of(v.expression)) <= set(term.variables)}
+    return _finish(frame, encoder(frame, response=False, only=only), True)

@@ -1,0 +1,272 @@
+"""From a formula and a frame, or from arrays, to a design and its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grshrink_bases.errors import DataError, FormulaError, unknown
+
+from .assembly import Assembler, check_terms
+from .binding import Binder, missing_allowed
+from .columns import Column, ColumnType
+from .design import Design
+from .encoder import Encoder
+from .expressions import Call, Name, Node, columns_of
+from .frames import OFFSET, RESPONSE, WEIGHTS, Data, Frame, aligned, is_dask, subset_positions
+from .learning import Learnt, first_pass
+from .limits import check_model
+from .new_data import is_frame, matrix_columns, per_row
+from .plan import Bound, Plan, function_of
+from .rows import Rows
+from .sources import MemorySource, Source
+from .syntax import Factor, Formula, names_in, parse, quoting_hint
+from .terms import Term
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Which columns and rows of the caller's data a model uses."""
+
+    names: Sequence[str]
+    optional: tuple[str, ...]
+    arrays: Mapping[str, Any]  #: the caller's own, by the names that they have as columns
+    weights: Any
+    offset: Any
+    subset: Any
+    missing: str
+    labelled: bool = True
+
+    def __post_init__(self) -> None:
+        if self.missing not in ("drop", "raise", "none"):
+            raise DataError(unknown("value of missing", self.missing, ("drop", "raise")))
+
+    def __call__(self, data: Data) -> Frame:
+        columns: dict[str, Column] = data.read(dict.fromkeys(self.names))
+        for name, values in self.arrays.items():
+            columns[name] = aligned(values, data.index if self.labelled else len(data.index), name)
+        for name, given in (WEIGHTS, self.weights), (OFFSET, self.offset):
+            if given is not None:
+                columns[name] = per_row(given, data, name, labelled=self.labelled)
+        frame = Frame(columns, data.index, subset_positions(self.subset, data))
+        missing = "drop" if self.missing == "drop" else "raise"
+        return frame.complete(self.optional, missing, None if self.weights is None else WEIGHTS)
+
+
+def prepare(
+    formula: str,
+    data: Any,
+    *,
+    namespace: Mapping[str, Any] | None = None,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    missing: str = "drop",
+    keep: Sequence[str] = (),
+) -> tuple[Design, Rows]:
+    """Learn a formula's design from `data`, and copy the rows that it uses.
+
+    Parameters
+    ----------
+    formula : str
+    data : pandas, polars, pyarrow or Dask frame, or dict of columns
+    namespace : mapping, optional
+        The caller's variables and functions. It is not kept.
+    weights, offset : column name, array or Series, optional
+        A Series is aligned by its index.
+    subset : boolean column or its name, or index labels, optional
+    missing : "drop" or "raise"
+    keep : column names
+        Further columns to copy, for `Rows.align`.
+
+    Examples
+    --------
+    >>> data = {"y": [1.0, 2.0, None, 4.0], "g": ["a", "b", "c", "b"]}
+    >>> design, rows = prepare("y ~ g", data)
+    >>> design.parameter_names, rows.nobs, rows.dropped
+    (['Intercept', 'g[T.b]'], 3, 1)
+    """
+    lazy = is_dask(data)
+    named = Data(data._meta if lazy else data)
+    binder = Binder(named, namespace or {}, arrays=not lazy)
+    try:
+        parsed = parse(
+            formula, named.names, [x for x in (weights, offset, subset) if type(x) is str]
+        )
+        named.first_used = names_in(parsed.response.tree)
+        response, products, offsets = _bound(parsed, named, binder)
+        nodes = [factor.node for term in ((response, *offsets), *products) for factor in term]
+        used = dict.fromkeys(name for node in nodes for name in columns_of(node))
+        names = [name for name in used if name not in binder.arrays]
+        selection = Selection(
+            names, _optional(nodes), binder.arrays, weights, offset, subset, missing
+        )
+        source: Source
+        if lazy:
+            from .cluster import DaskSource
+
+            source = DaskSource(data, selection)
+        else:
+            source = MemorySource(selection(named), named.read(keep), labelled=True)
+        plan = Plan(source)
+        plan.add(products)
+        computed = {name for node in nodes if not _is_bare(node) for name in columns_of(node)}
+        learnt, rows = _learn(plan, response, offsets, selection, list(used), computed)
+    except FormulaError as error:
+        if hint := isinstance(formula, str) and quoting_hint(formula, named.names):
+            raise FormulaError(f"{error}{hint}") from None
+        raise
+    terms = Assembler(plan, learnt, intercept=parsed.intercept).terms(reorder=True)
+    if parsed.intercept:
+        terms.insert(0, Term("Intercept", "intercept"))
+    check_terms(terms, learnt.ranges.count)
+    shift = learnt.response_mean if parsed.intercept else 0.0
+    return Design(tuple(terms), learnt.encoder, formula, shift, True), rows
+
+
+def _bound(
+    parsed: Formula, data: Data, binder: Binder
+) -> tuple[Bound, list[tuple[Bound, ...]], list[Bound]]:
+    """Bind the response, the terms and the ``offset()`` terms."""
+    known: dict[str, Bound] = {}
+
+    def bind(factor: Factor) -> Bound:
+        if factor.key not in known:
+            if factor.tree is None or factor.column in data.names:
+                node: Node = Name(str(factor.column))
+            else:
+                node = binder.variable(factor.tree)
+            known[factor.key] = Bound(factor.name, node, factor.tree)
+        return known[factor.key]
+
+    response, products, offsets = bind(parsed.response), [], []
+    for term in parsed.terms:
+        bound = tuple(map(bind, term))
+        node = bound[0].node
+        if len(bound) == 1 and isinstance(node, Call) and function_of(node) == "offset":
+            offsets.append(Bound(bound[0].name, node.arguments[0]))
+        else:
+            products.append(bound)
+    return response, products, offsets
+
+
+def _is_bare(node: Node) -> bool:
+    """Whether `node` uses its column as it is, so that only the levels seen matter."""
+    if isinstance(node, Call) and function_of(node) is not None:
+        return all(map(_is_bare, (*node.arguments, *dict(node.options).values())))
+    return not isinstance(node, Call)
+
+
+def _optional(nodes: Sequence[Node]) -> tuple[str, ...]:
+    """Name the columns whose missing values are handled wherever they are used."""
+    allowed = {node: missing_allowed(node) for node in nodes if isinstance(node, Call)}
+    optional = set[str]().union(*allowed.values())
+    for node in nodes if optional else ():
+        optional -= set(columns_of(node)) - allowed.get(node, set())  # type: ignore[call-overload]
+    return tuple(sorted(optional))
+
+
+def _learn(
+    plan: Plan,
+    response: Bound,
+    offsets: Sequence[Bound],
+    selection: Selection,
+    names: Sequence[str],
+    computed: set[str],
+) -> tuple[Learnt, Rows]:
+    sample = plan.source.sample
+    if plan.numeric:
+        last, widest = plan.numeric[-1], max(plan.numeric, key=lambda each: each.width)
+        check_model(len(sample), last.start + last.width, widest.name)
+    weights, offset = (
+        given if given is None or isinstance(given, str) else name
+        for name, given in ((WEIGHTS, selection.weights), (OFFSET, selection.offset))
+    )
+    encoder = Encoder(
+        tuple(plan.numeric),
+        tuple(plan.categorical),
+        plan.outcome(response),
+        tuple(map(plan.outcome, offsets)),
+        weights,
+        offset,
+        {name: ColumnType.of(sample.columns[name], categories=name in computed) for name in names},
+        selection.optional,
+    )
+    rows = plan.source.rows(encoder)
+    learnt = first_pass(plan, encoder, rows)
+    return learnt, rows.transform(learnt.encoder.recode) if encoder.categorical else rows
+
+
+def prepare_arrays(
+    endog: Any, exog: Any, *, weights: Any = None, offset: Any = None, missing: str = "drop"
+) -> tuple[Design, Rows]:
+    """Make each column of `exog` a term. A constant column is the intercept; none is added.
+
+    >>> design, rows = prepare_arrays([1.0, 3.0, 2.0], [[1, 0.5], [1, 0.7], [1, 0.2]])
+    >>> design.parameter_names, design.intercept
+    (['const', 'x1'], 0)
+    """
+    if is_dask(exog):
+        raise DataError("A Dask DataFrame needs a formula: use from_formula.")
+    if isinstance(exog, pd.Series):
+        exog = exog.to_frame("x1" if exog.name is None else exog.name)
+    named = is_frame(exog)
+    if not named:
+        exog = {f"x{at}": column for at, column in enumerate(matrix_columns(exog, "exog"), 1)}
+    data = Data(exog)
+    labels = [each for each in (exog, endog) if isinstance(each, pd.Series | pd.DataFrame)]
+    if labels and len(labels[0]) == len(data.index):
+        data.index = labels[0].index
+    if isinstance(endog, pd.DataFrame) and endog.shape[1] == 1:
+        endog = endog.iloc[:, 0]
+    names = list(data.names)
+    selection = Selection(
+        names, (), {RESPONSE: endog}, weights, offset, None, missing, bool(labels)
+    )
+    labelled = named or bool(labels)
+    frame = selection(data)
+    if not named and len(frame):
+        names = _statsmodels_names([frame[name] for name in names])
+        columns = dict(
+            zip([*names, *list(frame.columns)[len(names) :]], frame.columns.values(), strict=True)
+        )
+        frame = replace(frame, columns=columns)
+    plan = Plan(MemorySource(frame, {}, labelled=labelled), flags_are_factors=False)
+    plan.add([(Bound(name, Name(name)),) for name in names])
+    title = getattr(endog, "name", None)
+    response = Bound("y" if title in (None, "") else str(title), Name(RESPONSE))
+    learnt, rows = _learn(plan, response, (), selection, names, set())
+    row = _constant_row(learnt.ranges.low, learnt.ranges.high)
+    terms = Assembler(plan, learnt, intercept=row is not None).terms(reorder=False)
+    check_terms(terms, rows.nobs)
+    if row is None:
+        return Design(tuple(terms), learnt.encoder, None, 0.0, labelled), rows
+    at = next(at for at, t in enumerate(terms) if t.kind == "numeric" and t.numbers[0].slot == row)
+    terms[at] = replace(terms[at], kind="intercept", shift=())
+    constant = float(learnt.ranges.low[row])
+    return Design(
+        tuple(terms), learnt.encoder, None, learnt.response_mean, labelled, constant
+    ), rows
+
+
+def _constant_row(low: Any, high: Any) -> int | None:
+    """Choose the intercept among the columns: the first of ones, or else of another constant."""
+    scores = (low == high) * ((low != 0) * 1 + (low == 1))
+    return int(scores.argmax()) if scores.any() else None
+
+
+def _statsmodels_names(columns: Sequence[Column]) -> list[str]:
+    """Name the intercept "const", and number the other columns from "x1"."""
+    values = np.zeros(len(columns))
+    for at, column in enumerate(columns):
+        if (
+            isinstance(column, np.ndarray)
+            and column[0] == column[-1]
+            and (column == column[0]).all()
+        ):
+            values[at] = column[0]
+    constant = _constant_row(values, values)
+    names = [f"x{at}" for at in range(1, len(columns) + (constant is None))]
+    return names if constant is None else [*names[:constant], "const", *names[constant:]]

@@ -1,0 +1,192 @@
+"""What the first pass learns. Each summary can be merged, in any order, to the same result."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grshrink_bases.blocks import FloatArray
+
+from .columns import Labels
+from .limits import check_term
+
+#: The most distinct values, and distinct rows, that are kept for placing knots.
+MAX_VALUES = 2**20
+MAX_POINTS = 2**14
+
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """The count, and each column's least, greatest and total value."""
+
+    count: int
+    low: FloatArray
+    high: FloatArray
+    total: FloatArray
+
+    @classmethod
+    def of(cls, columns: FloatArray) -> "Ranges":
+        """Summarise `columns` (m, n)."""
+        low, high = columns.min(axis=-1), columns.max(axis=-1)
+        with np.errstate(all="ignore"):
+            return cls(columns.shape[-1], low, high, columns.sum(axis=-1))
+
+    def merge(self, other: "Ranges") -> "Ranges":
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Ranges(self.count + other.count, low, high, self.total + other.total)
+
+    @property
+    def mean(self) -> FloatArray:
+        """The means, exact for constant columns."""
+        return np.minimum(np.maximum(self.total / self.count, self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The count, and each column's mean and sum of squared deviations."""
+
+    count: int
+    mean: FloatArray
+    squares: FloatArray
+
+    @classmethod
+    def of(cls, values: FloatArray) -> "Moments":
+        """Summarise `values`, (n,) or (n, m)."""
+        mean = Ranges.of(values.T).mean
+        return cls(len(values), mean, ((values - mean) ** 2).sum(axis=0))
+
+    def merge(self, other: "Moments") -> "Moments":
+        count, step = self.count + other.count, other.mean - self.mean
+        between = step**2 * (self.count * other.count / count)
+        mean = self.mean + step * (other.count / count)
+        return Moments(count, mean, self.squares + other.squares + between)
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """Sorted distinct values (n,) or rows (n, d).
+
+    When there are too many, only those whose hash begins with `halvings` zero bits are kept,
+    for the fewest halvings that suffice. Whether a value is kept thus depends on the set of
+    values alone, not on how the rows were ordered or split.
+    """
+
+    kept: FloatArray
+    halvings: int
+    extremes: FloatArray  #: values or rows that hold each column's least and greatest
+
+    @classmethod
+    def of(cls, values: FloatArray) -> "Distinct":
+        distinct = _distinct(values)
+        return cls._thinned(distinct, 0, _extremes(distinct))
+
+    def merge(self, other: "Distinct") -> "Distinct":
+        halvings = max(self.halvings, other.halvings)
+        sides = [
+            s.kept if s.halvings == halvings else _thin(s.kept, halvings) for s in (self, other)
+        ]
+        extremes = _extremes(_distinct(np.concatenate([self.extremes, other.extremes])))
+        return self._thinned(_distinct(np.concatenate(sides)), halvings, extremes)
+
+    @classmethod
+    def _thinned(cls, kept: FloatArray, halvings: int, extremes: FloatArray) -> "Distinct":
+        while len(kept) > (MAX_VALUES if kept.ndim == 1 else MAX_POINTS):
+            halvings += 1
+            kept = _thin(kept, halvings)
+        return cls(kept, halvings, extremes)
+
+    @property
+    def points(self) -> FloatArray:
+        """What a basis learns from: the kept values with the exact extremes."""
+        return _distinct(np.concatenate([self.kept, self.extremes])) if self.halvings else self.kept
+
+
+def _distinct(values: FloatArray) -> FloatArray:
+    if values.ndim == 1:
+        ordered = np.sort(values)
+        changed = ordered[1:] != ordered[:-1]
+    else:
+        ordered = values[np.lexsort(values.T[::-1])]
+        changed = (ordered[1:] != ordered[:-1]).any(axis=1)
+    return ordered if changed.all() else ordered[np.concatenate([[True], changed])]
+
+
+def _extremes(distinct: FloatArray) -> FloatArray:
+    if distinct.ndim == 1:
+        return np.array([distinct[0], distinct[-1]])
+    return distinct[np.concatenate([distinct.argmin(axis=0), distinct.argmax(axis=0)])]
+
+
+def _thin(values: FloatArray, halvings: int) -> FloatArray:
+    kept = []
+    for start in range(0, max(len(values), 1), 2**15):  # so that the hashes stay in the cache
+        piece = values[start : start + 2**15]
+        kept.append(piece.compress(_hashes(piece) >> np.uint64(64 - halvings) == 0, axis=0))
+    return np.concatenate(kept)
+
+
+def _hashes(values: FloatArray) -> NDArray[np.uint64]:
+    hashes = np.zeros(len(values), dtype=np.uint64)
+    for column in np.atleast_2d(values.T):
+        hashes += (column + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+        for _ in range(2):
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= _MULTIPLIER
+    return hashes
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The levels that a factor's rows have, and the order that the user gave, if any."""
+
+    name: str
+    seen: frozenset[Hashable]
+    order: Sequence[Hashable] | None
+    declared: bool
+
+    def __post_init__(self) -> None:
+        check_term(self.name, len(self.seen), "levels")
+
+    @classmethod
+    def of(cls, name: str, labels: Labels) -> "Levels":
+        order = labels.levels if labels.declared else None
+        return cls(name, frozenset(labels.seen()), order, labels.declared)
+
+    def merge(self, other: "Levels") -> "Levels":
+        order = self.order if self.order == other.order else None
+        return Levels(self.name, self.seen | other.seen, order, self.declared and other.declared)
+
+    @property
+    def levels(self) -> tuple[Hashable, ...]:
+        """The levels in the user's order, or else sorted."""
+        if self.order is not None:
+            return tuple(level for level in self.order if level in self.seen)
+        seen: frozenset[Any] = self.seen
+        try:
+            return tuple(sorted(seen))
+        except TypeError:
+            return tuple(
+                sorted(seen, key=lambda x: (0, x) if isinstance(x, Real) else (1, repr(x)))
+            )
+
+
+def merge_each(left: Sequence[Any], right: Sequence[Any]) -> list[Any]:
+    """Merge two lists of summaries, entry by entry."""
+    return [one.merge(other) for one, other in zip(left, right, strict=True)]
+
+
+def evenly_spaced(values: FloatArray) -> bool:
+    """Whether sorted distinct `values` lie on a grid, allowing for rounding and a few gaps."""
+    if len(values) < 3:
+        return False
+    for part in values[:64], values:  # most variables fail on their first few values
+        steps = np.sort(part[1:] - part[:-1])
+        usual = steps[len(steps) // 2]
+        if steps[0] < 0.85 * usual:
+            return False
+    return bool(steps[int(0.8 * len(steps))] <= 1.15 * usual)
