@@ -134,7 +134,7 @@ def _smooth_pieces(term: Term, start: int, statistic: Statistic, level: bool) ->
     for copy in range(term.copies):
         raw = slice(start + copy * basis.width, start + (copy + 1) * basis.width)
         root = statistic.columns[:, raw]
-        earlier = np.empty((basis.width, 0))
+        earlier: FloatArray = np.empty((basis.width, 0))
         if constant is not None:
             earlier = _orthonormal(root, constant[:, None])
             if level and term.by is None:

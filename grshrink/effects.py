@@ -96,7 +96,7 @@ def _on_grid(
     else:
         raise FormulaError(f"{term.name} has no natural grid: pass the data to evaluate it at.")
     lines = [np.linspace(*ends, points or _POINTS[len(limits)]) for ends in limits]
-    grid = np.column_stack([a.ravel() for a in np.meshgrid(*lines, indexing="ij")] or [[1.0]])
+    grid = np.column_stack([a.ravel() for a in np.meshgrid(*lines, indexing="ij")] or [np.ones(1)])
     cells, grid = np.repeat(np.arange(term.copies), len(grid)), np.tile(grid, (term.copies, 1))
     if term.basis is not None:
         block = term.basis.block(grid, order, axis)

@@ -86,3 +86,5 @@ class Posterior(_Common):
     estimate: Estimate
     #: The most probable of the fits that were averaged, if any were.
     best: "Posterior | None" = None
+    #: The correlation between successive errors, if the fit considered one.
+    ar1: float | None = None

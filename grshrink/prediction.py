@@ -168,7 +168,8 @@ class Prediction:
                 variances += noise
             return intervals.largest_errors(values, np.sqrt(variances))
 
-        return np.asarray(self._query.rows.reduce(largest, np.maximum, chunk_rows(errors.shape[1])))
+        size = chunk_rows(errors.shape[1])
+        return self._query.rows.reduce(largest, lambda a, b: np.maximum(a, b), size)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Tabulate the mean, its standard error and interval, and the prediction interval."""

@@ -26,6 +26,7 @@ class Record:
     draws: FloatArray | None
     traces: Mapping[str, FloatArray]
     log_evidence: float | None
+    ar1: float | None
     tables: Mapping[str, pd.DataFrame]
     notes: Mapping[str, str]
     components: Components

@@ -149,7 +149,7 @@ def cross_products(chunk: Chunk) -> FloatArray:
     count = shape(chunk.blocks[-1])[0]
     if count < COMPILED_ROWS or not any(isinstance(block, Banded) for block in chunk.blocks):
         rows = chunk.weighted()
-        return rows.T @ rows
+        return np.asarray(rows.T @ rows)
     from grshrink_bases.kernels import banded_cross_product
 
     banded = [block for block in chunk.blocks if isinstance(block, Banded)]

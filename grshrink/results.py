@@ -148,6 +148,11 @@ class Results:
         return self.record.log_evidence
 
     @property
+    def ar1(self) -> float:
+        """The correlation between successive errors: as given, as estimated, or 0."""
+        return self.record.ar1 or 0.0
+
+    @property
     def findings(self) -> Findings:
         if self._findings is None:
             self._findings = self._with_rows("its tests", inference.assess)
@@ -389,7 +394,7 @@ class Results:
         return effects.tabulate(self.record, term, data, points, alpha, order, along)
 
     def summary(self, *, components: int | None = 10, alpha: float = 0.05) -> Summary:
-        """Summarise the fit, with its leading `components` (None for all) and 1 − alpha intervals."""
+        """Summarise, with the leading `components` (None for all) and 1 − alpha intervals."""
         from .summary import summarise
 
         return summarise(self, components, alpha)
