@@ -58,10 +58,16 @@ def require(*packages: str) -> None:
             )
 
 
+def from_rpy2(data: Any) -> Any:
+    """Convert `data` if it is an rpy2 object, and otherwise return it without starting R."""
+    return to_pandas(data) if type(data).__module__.startswith("rpy2") else data
+
+
 def to_pandas(frame: Any) -> pd.DataFrame:
     """Convert an rpy2 data frame, keeping its factors, dates, missing values and row names."""
-    with _ONE_CALLER:
-        described = call(_DESCRIBE_FRAME, frame=frame)
+    described = call(_DESCRIBE_FRAME, frame=frame)
+    if described is None:
+        raise DataError("The data must be an R data.frame: convert them with as.data.frame().")
     columns = {}
     for name, column in zip(described["names"], described["columns"], strict=True):
         if column["kind"][0] == "other":
@@ -86,8 +92,9 @@ describe <- function(x) {
   else if (inherits(x, "difftime")) list(kind = "duration", values = as.numeric(x, units = "secs"))
   else list(kind = typeof(x), values = as.vector(x))
 }
-list(names = names(frame), columns = unname(lapply(frame, describe)), count = nrow(frame),
-     rows = if (.row_names_info(frame) > 0) attr(frame, "row.names"))
+if (is.data.frame(frame))
+  list(names = names(frame), columns = unname(lapply(frame, describe)), count = nrow(frame),
+       rows = if (.row_names_info(frame) > 0) attr(frame, "row.names"))
 """
 
 
