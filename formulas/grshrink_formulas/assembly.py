@@ -149,7 +149,11 @@ class Assembler:
             corners = np.einsum("ia,jb->ijab", ends, bounds).reshape(-1, 4)
             shift, bounds = np.kron(means, shift), np.column_stack([corners.min(1), corners.max(1)])
             check_magnitude(term.name, float(np.abs(bounds).max()))
-        return replace(term, shift=tuple(shift.tolist()), bounds=tuple(map(tuple, bounds.tolist())))
+        return replace(
+            term,
+            shift=tuple(shift.tolist()),
+            bounds=tuple((low, high) for low, high in bounds.tolist()),
+        )
 
     def _special(self, planned: Special) -> Term:
         by = planned.by

@@ -19,42 +19,13 @@ import numpy as np
 import pandas as pd
 import patsy.builtins
 
-from grshrink_bases import SplineTerm, cubic, mix, s, thin_plate
+from grshrink_bases import SplineTerm
 from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
 
 from .expressions import ELEMENTWISE, Builtin, Call, Constant, Member, Name, Node, Own, walk
 from .frames import Data
 from .syntax import names_in, quoted_name
-
-#: Functions that no variable of the caller's can hide. A string stands for one that is syntax.
-_RESERVED: dict[str, Any] = {
-    **{term.__name__: term for term in (s, cubic, thin_plate, mix)},
-    **{name: name for name in ("C", "I", "offset", "random")},
-}
-_FUNCTIONS: dict[str, Any] = {
-    **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
-    **{"factor": "C", "c": lambda *values: list(values), "ifelse": np.where},
-    **{"pmin": np.minimum, "pmax": np.maximum, "abs": np.abs, "round": np.round, "pow": np.power},
-}
-_VALUES = {"np": np, "pd": pd, "pi": np.pi, "TRUE": True, "FALSE": False, "NULL": None}
-_BUILTIN_NAMES = {id(function): name for name, function in reversed(ELEMENTWISE.items())}
-_OPERATORS = {
-    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
-    **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.BitAnd: "and_", ast.BitOr: "or_"},
-    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert", ast.Eq: "eq", ast.NotEq: "ne"},
-    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
-}
-_INSTEAD = {
-    "te": "s(x, z)",
-    "ti": "s(x, z)",
-    "t2": "s(x, z)",
-    "ns": "cubic(x, k=5) or s(x)",
-    "lo": "s(x)",
-    "poly": "x + I(x**2), or s(x) for a curve",
-    "relevel": 'C(g, Treatment("reference"))',
-    "interaction": "C(g):C(h)",
-    "cut": "pd.cut(x, [0, 10, 20])",
-}
+from .vocabulary import BUILTIN_NAMES, FUNCTIONS, INSTEAD, OPERATORS, RESERVED, VALUES
 
 
 @dataclass(frozen=True)
@@ -73,7 +44,7 @@ class Binder:
 
     def __init__(self, data: Data, namespace: Mapping[str, Any], *, arrays: bool = True) -> None:
         self._data = data
-        self._scope = ChainMap[str, Any](namespace, _VALUES, _FUNCTIONS, vars(builtins))  # type: ignore[arg-type]
+        self._scope = ChainMap[str, Any](namespace, VALUES, FUNCTIONS, vars(builtins))  # type: ignore[arg-type]
         self._namespace = namespace
         self._takes_arrays = arrays
         self.arrays: dict[str, Any] = {}  #: the caller's arrays that act as columns
@@ -126,11 +97,11 @@ class Binder:
             case ast.Call() if _is_plain(tree):
                 return self._call(tree, rowwise)
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-                type(op) in _OPERATORS
+                type(op) in OPERATORS
             ):
-                return self._operator(tree, _OPERATORS[type(op)], [left, right], rowwise)
-            case ast.UnaryOp(unary, operand) if type(unary) in _OPERATORS:
-                return self._operator(tree, _OPERATORS[type(unary)], [operand], rowwise)
+                return self._operator(tree, OPERATORS[type(op)], [left, right], rowwise)
+            case ast.UnaryOp(unary, operand) if type(unary) in OPERATORS:
+                return self._operator(tree, OPERATORS[type(unary)], [operand], rowwise)
             case ast.Attribute():
                 owner, path = self._owner(tree)
                 if not isinstance(owner, Constant):
@@ -168,19 +139,19 @@ class Binder:
         return value
 
     def _function(self, name: str) -> Any:
-        if name in _RESERVED:
-            return _RESERVED[name]
+        if name in RESERVED:
+            return RESERVED[name]
         own = self._namespace.get(name)
         if callable(own):
             return own
-        for known in _FUNCTIONS, ELEMENTWISE if name not in _INSTEAD else {}, vars(builtins):
+        for known in FUNCTIONS, ELEMENTWISE if name not in INSTEAD else {}, vars(builtins):
             if name in known:
                 return known[name]
         if hasattr(np, name) and isinstance(getattr(np, name), np.ufunc):
             return getattr(np, name)
-        if name in _INSTEAD:
-            raise FormulaError(f"There is no {name}() here: write {_INSTEAD[name]}.")
-        raise FormulaError(unknown("function", name, [*_RESERVED, "center", "standardize", "log"]))
+        if name in INSTEAD:
+            raise FormulaError(f"There is no {name}() here: write {INSTEAD[name]}.")
+        raise FormulaError(unknown("function", name, [*RESERVED, "center", "standardize", "log"]))
 
     def _call(self, tree: ast.Call, rowwise: bool) -> Node:
         if isinstance(tree.func, ast.Attribute):
@@ -209,7 +180,7 @@ class Binder:
             return Call(Unlearnt(name, function), nodes, options)
         if getattr(function, "__module__", None) == "math":
             function = getattr(np, function.__name__, function)
-        builtin = _BUILTIN_NAMES.get(id(function))
+        builtin = BUILTIN_NAMES.get(id(function))
         return Call(Own(name, function) if builtin is None else Builtin(builtin), nodes, options)
 
     def _term(self, tree: ast.Call, name: str, function: "str | SplineTerm") -> Node:
@@ -245,7 +216,7 @@ class Binder:
             raise
         except Exception as error:
             for name in names_in(tree):
-                if name not in _VALUES and callable(self._scope.get(name)):
+                if name not in VALUES and callable(self._scope.get(name)):
                     raise self._unknown(name) from error
             raise FormulaError(f"Cannot evaluate {ast.unparse(tree)}: {error}") from error
         return self._captured(ast.unparse(tree), value, rowwise)

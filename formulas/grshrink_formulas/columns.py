@@ -61,7 +61,7 @@ def as_column(values: Any, name: str) -> Column:
         values = _as_array(values, name)
     dtype = values.dtype
     if isinstance(values, np.ma.MaskedArray):
-        return as_column(np.where(np.ma.getmaskarray(values), None, values.data), name)
+        return as_column(np.where(np.ma.getmaskarray(values), np.array(None), values.data), name)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub" and values.ndim in (1, 2):
         array = values.to_numpy() if isinstance(values, pd.Series) else np.asarray(values)
         return array[:, 0] if array.shape[1:] == (1,) else array
@@ -92,11 +92,11 @@ def _as_array(values: Any, name: str) -> Any:
 def _from_series(series: "pd.Series[Any]") -> Column:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        codes = np.asarray(series.array.codes)  # type: ignore[attr-defined]
+        codes = np.asarray(series.array.codes)
         return Labels(codes, dtype.categories.tolist(), True, bool(dtype.ordered))
     if isinstance(dtype, pd.PeriodDtype):
         return pd.PeriodIndex(series).to_timestamp()
-    kind = dtype.kind
+    kind: str = dtype.kind
     if kind == "O" and not isinstance(dtype, pd.StringDtype):
         series = series.astype(object)
         kind = _OBJECT_KINDS.get(pd.api.types.infer_dtype(series, skipna=True), "O")
@@ -181,10 +181,16 @@ def widened(column: Column) -> Column:
         kind = column.dtype.kind
         if kind == "f" or (kind in "iu" and column.dtype.itemsize < 8):
             return column.astype(np.float64 if kind == "f" else np.int64, copy=False)
-    elif isinstance(column, Labels) and not column.declared and len(column.levels) in (1, 2):
-        if all(isinstance(level, bool) for level in column.levels) and (column.codes >= 0).all():
-            return np.array(column.levels).take(column.codes)
+    elif is_flag(column) and isinstance(column, Labels) and (column.codes >= 0).all():
+        return np.array(column.levels, dtype=bool).take(column.codes)
     return column
+
+
+def is_flag(column: Column) -> bool:
+    """Whether `column` holds True and False, and perhaps missing values."""
+    if isinstance(column, Labels):
+        return not column.declared and all(isinstance(level, bool) for level in column.levels)
+    return isinstance(column, np.ndarray) and column.dtype == np.bool_
 
 
 @dataclass(frozen=True)

@@ -141,7 +141,7 @@ class Design:
         if term.kind == "intercept":
             return term.values(table) / self.constant
         if term.kind == "numeric":
-            return term.values(table) - np.array(term.shift)
+            return np.subtract(term.values(table), term.shift)
         return term.block(table, derivative or 0, axis)
 
     def arguments(self, position: int, table: Table) -> FloatArray:

@@ -1,7 +1,7 @@
 """Evaluating a model's expressions on a frame, into the table that the design reads."""
 
 import pickle
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,11 +11,13 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import DataError
 
-from .columns import ColumnType, Labels, as_labels, as_numbers
+from .columns import ColumnType, Labels, as_labels
 from .expressions import Name, Node, evaluate
 from .frames import OFFSET, WEIGHTS, Frame
 from .rows import Table
 from .transforms import finite_numbers
+
+_STRETCH = 8192
 
 
 class Numeric(NamedTuple):
@@ -88,9 +90,8 @@ class Encoder:
         count = len(frame)
         width = self.numeric[-1].start + self.numeric[-1].width if self.numeric else 0
         numbers = (np.empty if only is None else np.zeros)((width, count))
-        for variable in self.numeric if count else ():
-            if only is None or variable.name in only:
-                _fill(numbers, variable, frame)
+        if count:
+            _fill(numbers, [v for v in self.numeric if only is None or v.name in only], frame)
         labels = tuple(
             each.evaluate(frame)
             if count and (only is None or each.name in only)
@@ -121,7 +122,27 @@ def _unpickle(values: bytes) -> Encoder:
     return Encoder(*pickle.loads(values))
 
 
-def _fill(numbers: FloatArray, variable: Numeric, frame: Frame) -> None:
+def _fill(numbers: FloatArray, variables: Sequence[Numeric], frame: Frame) -> None:
+    """Evaluate `variables` into their rows of `numbers`.
+
+    Plain columns are copied a stretch at a time, since they may be interleaved in one matrix.
+    """
+    plain = []
+    for variable in variables:
+        node = variable.expression
+        column = frame.columns[node.column] if isinstance(node, Name) else None
+        if type(column) is np.ndarray and column.ndim == variable.width == 1:
+            plain.append((numbers[variable.start], column))
+        else:
+            _evaluate(numbers, variable, frame)
+    for start in range(0, len(frame), _STRETCH):
+        stretch = slice(start, start + _STRETCH)
+        rows = stretch if frame.positions is None else frame.positions[stretch]
+        for target, column in plain:
+            target[stretch] = column[rows]
+
+
+def _evaluate(numbers: FloatArray, variable: Numeric, frame: Frame) -> None:
     name, expression, start, width = variable
     values = finite_numbers(expression, frame, name)
     if values.ndim == 1 and width == 1:
@@ -135,14 +156,12 @@ def _fill(numbers: FloatArray, variable: Numeric, frame: Frame) -> None:
 def _vector(variable: Numeric, frame: Frame) -> FloatArray:
     vector = np.empty((1, len(frame)))
     if len(frame):
-        _fill(vector, variable, frame)
+        _fill(vector, [variable], frame)
     return np.asarray(vector[0])
 
 
 def _weights(frame: Frame) -> FloatArray:
-    weights = as_numbers(frame[WEIGHTS], "weights").copy()
-    if weights.ndim != 1:
-        raise DataError(f"weights must be one number per row, not of shape {weights.shape}.")
+    weights = _vector(Numeric("weights", Name(WEIGHTS)), frame)
     if (negative := weights < 0).any():
         raise DataError(f"weights are precisions, but are negative in {frame.first(negative)}.")
     return weights

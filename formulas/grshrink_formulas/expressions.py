@@ -262,7 +262,7 @@ def evaluate(node: Node, frame: Frame, name: str) -> Column:
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         raise FormulaError(f"Cannot evaluate {name}. {cause}{_text_hint(arguments)}") from error
-    if np.ndim(result) == 0 and not isinstance(result, Labels) or len(result) != len(frame):
+    if (np.ndim(result) == 0 and not isinstance(result, Labels)) or len(result) != len(frame):
         raise depends_on_other_rows(name)
     return widened(as_column(result, name))
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from grshrink_bases.blocks import IntArray
 from grshrink_bases.errors import DataError, unknown
 
 from .columns import (
-    NUMBER,
     Column,
     ColumnType,
     Labels,
@@ -188,10 +188,11 @@ class Frame:
         """Leave out rows of zero `weights`, then rows that lack a column that is not `optional`."""
         frame = self
         if weights is not None:
-            zero = as_numbers(NUMBER.conform(self[weights], weights), weights) == 0
+            zero = as_numbers(self[weights], "weights") == 0
+            if zero.ndim != 1:
+                raise DataError(f"weights must be one number per row, not of shape {zero.shape}.")
             frame = self.take(np.flatnonzero(~zero)) if zero.any() else self
-        with np.errstate(all="ignore"):
-            suspects = [name for name, column in self.columns.items() if _is_suspect(column)]
+        suspects = _suspects(self.columns)
         if not suspects:
             return frame
         raw = Frame(frame.columns, frame.index, frame.positions)
@@ -204,45 +205,33 @@ class Frame:
         positions = raw.take(np.flatnonzero(~lacking)).positions if lacking.any() else raw.positions
         raw = Frame(self.columns, self.index, positions)
         for name in suspects:
-            if isinstance(self.columns[name], np.ndarray) and (bad := np.isinf(raw[name])).any():
+            if isinstance(values := raw[name], np.ndarray) and (bad := np.isinf(values)).any():
                 raise DataError(f"{name.rstrip('=')} is infinite in {raw.first(bad)}.")
         return Frame(self.columns, self.index, positions, int(lacking.sum()), self.types)
 
 
-def _is_suspect(column: Column) -> bool:
-    """Whether `column` may have a missing or infinite value, found without allocating."""
-    if isinstance(column, np.ndarray):
-        return column.dtype.kind == "f" and not math.isfinite(np.add.reduce(column, None))
-    return bool(column.codes.min(initial=0) < 0) if isinstance(column, Labels) else column.hasnans
+def _suspects(columns: Mapping[str, Column]) -> list[str]:
+    """Name the columns that may have a missing or infinite value, without allocating.
 
+    The columns of one matrix are cleared together, by its sum.
+    """
+    finite: dict[int, bool] = {}
 
-def subset_positions(subset: Any, data: Data) -> IntArray | None:
-    """Find the rows that `subset` picks: a boolean column or its name, or index labels."""
-    if subset is None:
-        return None
-    if isinstance(subset, slice):
-        return pd.Series(np.arange(len(data.index)), data.index).loc[subset].to_numpy()
-    if isinstance(subset, str):
-        column = data.read([subset])[subset]
-    elif not _is_mask(column := aligned(subset, _length(subset), "subset")):
-        labels = pd.Index(list(subset))
-        if not (known := labels.isin(data.index)).all():
-            raise DataError(f"subset has the label {labels[~known][0]!r}, which the data lack.")
-        return np.asarray(data.index.get_indexer_for(labels))
-    else:
-        column = aligned(subset, data.index, "subset")
-    if not _is_mask(column):
-        raise DataError(f"The subset column {subset!r} must hold True and False.")
-    return np.flatnonzero(as_numbers(column, "subset") == 1)
+    def is_finite(array: NDArray[Any]) -> bool:
+        if id(array) not in finite:
+            finite[id(array)] = math.isfinite(np.add.reduce(array, None))
+        return finite[id(array)]
 
+    def is_clean(column: Column) -> bool:
+        if isinstance(column, Labels):
+            return bool(column.codes.min(initial=0) >= 0)
+        if not isinstance(column, np.ndarray):
+            return not column.hasnans
+        whole = column.base
+        if not isinstance(whole, np.ndarray) or whole.size > 2 * len(columns) * column.size:
+            whole = column
+        together = whole.dtype == column.dtype and column.dtype.kind == "f" and is_finite(whole)
+        return together or column.dtype.kind != "f" or is_finite(column)
 
-def _length(subset: Any) -> int:
-    if not hasattr(subset, "__len__"):
-        raise DataError(f"subset must be a mask, index labels or a column's name, not {subset!r}.")
-    return len(subset)
-
-
-def _is_mask(column: Column) -> bool:
-    if isinstance(column, Labels):
-        return all(isinstance(level, bool) for level in column.levels)
-    return isinstance(column, np.ndarray) and column.dtype == np.bool_
+    with np.errstate(all="ignore"):
+        return [name for name, column in columns.items() if not is_clean(column)]

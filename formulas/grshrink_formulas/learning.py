@@ -97,7 +97,7 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
 def _check_sizes(ranges: Ranges, names: Sequence[str]) -> None:
     size = np.maximum(-ranges.low, ranges.high)
     extreme = (size > MAX_MAGNITUDE) | ((size < 1 / MAX_MAGNITUDE) & (size > 0))
-    for at in np.flatnonzero(extreme):
+    for at in np.flatnonzero(extreme).tolist():
         check_magnitude(names[at], size[at])
 
 

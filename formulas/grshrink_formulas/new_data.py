@@ -1,7 +1,8 @@
 """Reading rows to predict."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,14 +10,16 @@ import pandas as pd
 from grshrink_bases.errors import DataError
 
 from .columns import Column, Mask, as_column
-from .encoder import Encoder, Numeric
+from .encoder import Categorical, Encoder, Numeric
 from .expressions import columns_of
-from .frames import OFFSET, WEIGHTS, Data, Frame, aligned
+from .frames import OFFSET, WEIGHTS, Data, Frame
 from .rows import MemoryRows, Rows, Table
+from .selection import per_row
 from .terms import Term
 
 
-class NewRows(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class NewRows:
     """The complete rows of new data, and where they stood in it."""
 
     rows: Rows
@@ -27,13 +30,6 @@ class NewRows(NamedTuple):
 def is_frame(data: Any) -> bool:
     """Whether `data` has named columns."""
     return isinstance(data, dict) or hasattr(data, "columns") or hasattr(data, "collect_schema")
-
-
-def per_row(given: Any, data: Data, name: str, *, labelled: bool = True) -> Column:
-    """Read an argument that is a column's name, or one value per row."""
-    if isinstance(given, str):
-        return data.read([given])[given]
-    return aligned(given, data.index if labelled else len(data.index), name)
 
 
 def matrix_columns(values: Any, name: str) -> Sequence[Column]:
@@ -78,7 +74,7 @@ def _finish(frame: Frame, table: Table, labelled: bool) -> NewRows:
     return NewRows(rows, complete, frame.index if labelled else None)
 
 
-def _columns(variables: Collection[Any]) -> list[str]:
+def _columns(variables: Collection[Numeric | Categorical]) -> list[str]:
     return list(dict.fromkeys(name for each in variables for name in columns_of(each.expression)))
 
 
@@ -116,6 +112,6 @@ def term_rows(encoder: Encoder, term: Term, given: Any) -> NewRows:
     data.first_used = term.variables
     frame = Frame(data.read(term.variables), data.index, types=encoder.types)
     frame = frame.complete(encoder.optional, "drop", None)
-    variables = (*encoder.numeric, *encoder.categorical)
+    variables: list[Numeric | Categorical] = [*encoder.numeric, *encoder.categorical]
     only = {v.name for v in variables if set(columns_of(v.expression)) <= set(term.variables)}
     return _finish(frame, encoder(frame, response=False, only=only), True)

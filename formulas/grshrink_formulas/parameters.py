@@ -75,7 +75,7 @@ def _sorted_names(pieces: Sequence[Numbers | Category]) -> tuple[str, ...]:
 
 def _split(term: Term, raw: FloatArray, effects: dict[_Effect, FloatArray]) -> None:
     """Add a term's cells to `effects`, whose axes are factors, then numbers, each by name."""
-    pieces = [*term.categories, *reversed(term.numbers)]
+    pieces: list[Numbers | Category] = [*term.categories, *reversed(term.numbers)]
     sizes = [len(p.levels if isinstance(p, Category) else p.suffixes) for p in pieces]
     axes = [each.name for each in pieces]
     categories = sorted(term.categories, key=lambda each: each.name)

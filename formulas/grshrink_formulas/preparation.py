@@ -1,13 +1,13 @@
 """From a formula and a frame, or from arrays, to a design and its rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.errors import DataError, FormulaError, unknown
+from grshrink_bases.errors import DataError, FormulaError
 
 from .assembly import Assembler, check_terms
 from .binding import Binder, missing_allowed
@@ -15,44 +15,16 @@ from .columns import Column, ColumnType
 from .design import Design
 from .encoder import Encoder
 from .expressions import Call, Name, Node, columns_of
-from .frames import OFFSET, RESPONSE, WEIGHTS, Data, Frame, aligned, is_dask, subset_positions
+from .frames import OFFSET, RESPONSE, WEIGHTS, Data, is_dask
 from .learning import Learnt, first_pass
 from .limits import check_model
-from .new_data import is_frame, matrix_columns, per_row
+from .new_data import is_frame, matrix_columns
 from .plan import Bound, Plan, function_of
 from .rows import Rows
+from .selection import Selection
 from .sources import MemorySource, Source
 from .syntax import Factor, Formula, names_in, parse, quoting_hint
 from .terms import Term
-
-
-@dataclass(frozen=True, eq=False)
-class Selection:
-    """Which columns and rows of the caller's data a model uses."""
-
-    names: Sequence[str]
-    optional: tuple[str, ...]
-    arrays: Mapping[str, Any]  #: the caller's own, by the names that they have as columns
-    weights: Any
-    offset: Any
-    subset: Any
-    missing: str
-    labelled: bool = True
-
-    def __post_init__(self) -> None:
-        if self.missing not in ("drop", "raise", "none"):
-            raise DataError(unknown("value of missing", self.missing, ("drop", "raise")))
-
-    def __call__(self, data: Data) -> Frame:
-        columns: dict[str, Column] = data.read(dict.fromkeys(self.names))
-        for name, values in self.arrays.items():
-            columns[name] = aligned(values, data.index if self.labelled else len(data.index), name)
-        for name, given in (WEIGHTS, self.weights), (OFFSET, self.offset):
-            if given is not None:
-                columns[name] = per_row(given, data, name, labelled=self.labelled)
-        frame = Frame(columns, data.index, subset_positions(self.subset, data))
-        missing = "drop" if self.missing == "drop" else "raise"
-        return frame.complete(self.optional, missing, None if self.weights is None else WEIGHTS)
 
 
 def prepare(
@@ -141,6 +113,8 @@ def _bound(
             known[factor.key] = Bound(factor.name, node, factor.tree)
         return known[factor.key]
 
+    for factor in parsed.removed:  # so that "- misspelt" is an error, not a term left in
+        bind(factor)
     response, products, offsets = bind(parsed.response), [], []
     for term in parsed.terms:
         bound = tuple(map(bind, term))
@@ -161,10 +135,12 @@ def _is_bare(node: Node) -> bool:
 
 def _optional(nodes: Sequence[Node]) -> tuple[str, ...]:
     """Name the columns whose missing values are handled wherever they are used."""
-    allowed = {node: missing_allowed(node) for node in nodes if isinstance(node, Call)}
+    allowed: dict[Node, set[str]] = {
+        node: missing_allowed(node) for node in nodes if isinstance(node, Call)
+    }
     optional = set[str]().union(*allowed.values())
     for node in nodes if optional else ():
-        optional -= set(columns_of(node)) - allowed.get(node, set())  # type: ignore[call-overload]
+        optional -= set(columns_of(node)) - allowed.get(node, set())
     return tuple(sorted(optional))
 
 

@@ -75,8 +75,16 @@ class Rows(ABC):
     """The complete rows of positive weight that a model is fitted to."""
 
     in_memory: bool
-    nobs: int
-    dropped: int  #: the rows left out for a missing value
+
+    @property
+    @abstractmethod
+    def nobs(self) -> int:
+        """The number of rows."""
+
+    @property
+    @abstractmethod
+    def dropped(self) -> int:
+        """The number of rows left out for a missing value."""
 
     @property
     def index(self) -> "pd.Index[Any] | None":
@@ -134,8 +142,14 @@ class MemoryRows(Rows):
 
     def __init__(self, table: Table, origin: Frame, *, labelled: bool) -> None:
         self._table, self._origin, self._labelled = table, origin, labelled
-        self.nobs = len(table)
-        self.dropped = origin.dropped
+
+    @property
+    def nobs(self) -> int:
+        return len(self._table)
+
+    @property
+    def dropped(self) -> int:
+        return self._origin.dropped
 
     @cached_property
     def index(self) -> "pd.Index[Any] | None":

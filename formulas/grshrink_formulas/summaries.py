@@ -119,7 +119,7 @@ def _distinct(values: FloatArray) -> FloatArray:
 def _extremes(distinct: FloatArray) -> FloatArray:
     if distinct.ndim == 1:
         return np.array([distinct[0], distinct[-1]])
-    return distinct[np.concatenate([distinct.argmin(axis=0), distinct.argmax(axis=0)])]
+    return distinct.take(np.append(distinct.argmin(axis=0), distinct.argmax(axis=0)), axis=0)
 
 
 def _thin(values: FloatArray, halvings: int) -> FloatArray:

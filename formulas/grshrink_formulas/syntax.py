@@ -3,14 +3,14 @@
 import ast
 import keyword
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from patsy import PatsyError
 from patsy.parse_formula import parse_formula
 
-from grshrink_bases.errors import FormulaError, unknown
+from grshrink_bases.errors import FormulaError
 
 from .limits import MAX_COLUMNS
 
@@ -47,6 +47,7 @@ class Formula(NamedTuple):
     response: Factor
     intercept: bool
     terms: tuple[Product, ...]
+    removed: tuple[Factor, ...]  #: the factors that were typed but are in no term
 
 
 def parse(formula: str, columns: Iterable[str], reserved: Iterable[str] = ()) -> Formula:
@@ -131,6 +132,7 @@ def _tree(formula: str) -> tuple[Factor, Any, bool]:
     return _factor(tree.args[0].token.extra), tree.args[1], _DOT in code
 
 
+@lru_cache(maxsize=4096)
 def _factor(code: str) -> Factor:
     name = _restore(code, "`{}`")
     try:
@@ -154,7 +156,19 @@ def _expanded(formula: str, others: tuple[str, ...]) -> Formula:
         terms, intercept = _sum(tree, others)
     except RecursionError:
         raise FormulaError("The formula is nested too deeply to read.") from None
-    return Formula(response, intercept is not False, tuple(terms.values()))
+    kept = {factor.name for term in terms.values() for factor in term}
+    typed = (_factor(code) for code in _leaves(tree) if code != _DOT)
+    removed = tuple(factor for factor in typed if factor.name not in kept)
+    return Formula(response, intercept is not False, tuple(terms.values()), removed)
+
+
+def _leaves(tree: Any) -> Iterator[str]:
+    waiting = [tree]
+    while waiting:
+        node = waiting.pop()
+        waiting += node.args
+        if node.type == "PYTHON_EXPR":
+            yield node.token.extra
 
 
 def _sum(tree: Any, others: Sequence[str]) -> tuple[_Products, bool | None]:
@@ -181,9 +195,8 @@ def _sum(tree: Any, others: Sequence[str]) -> tuple[_Products, bool | None]:
         for key, term in more.items():
             if added:
                 terms.setdefault(key, term)
-            elif terms.pop(key, None) is None and others and len(term) == 1 and term[0].column:
-                if term[0].column not in others:
-                    raise FormulaError(unknown("column to remove", term[0].column, others))
+            else:
+                terms.pop(key, None)
     return terms, intercept
 
 

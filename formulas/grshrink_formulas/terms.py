@@ -29,7 +29,7 @@ class Numbers(NamedTuple):
         """Give the (n, columns) values."""
         if self.lookup is None:
             return table.numbers[self.slot : self.slot + len(self.suffixes)].T
-        return self.lookup[table.labels[self.slot].codes]
+        return self.lookup.take(table.labels[self.slot].codes, axis=0)
 
 
 class Category(NamedTuple):
@@ -90,8 +90,8 @@ class Term:
     @property
     def by(self) -> str | None:
         """The name of a smooth's ``by`` variable."""
-        pieces = (*self.numbers, *self.categories) if self.kind == "smooth" else ()
-        return pieces[0].name if pieces else None
+        pieces = self.numbers or self.categories
+        return pieces[0].name if pieces and self.kind == "smooth" else None
 
     @property
     def axes(self) -> tuple[Numbers, ...]:

@@ -92,7 +92,7 @@ def as_number(node: Node, source: Source, name: str) -> Node:
 def _first_second(node: Node, name: str, frame: Frame) -> int:
     dates = pd.DatetimeIndex(evaluate(node, frame, name))  # type: ignore[arg-type]
     if dates.hasnans:
-        raise DataError(f"{name} is missing in {frame.first(dates.isna())}.")
+        raise DataError(f"{name} is missing in {frame.first(np.asarray(dates.isna()))}.")
     return int(dates.min().to_datetime64().astype("datetime64[s]").astype(np.int64))
 
 
@@ -226,8 +226,8 @@ def _remembered(operation: Unlearnt, call: Call, source: Source, name: str) -> N
     )
     call = Call(operation, tuple(variables), call.options)
     arguments, options = operands(call, source.sample, name)
-    if isinstance(size := options.get("df", [*arguments, 0, 0][1]), Real):
-        check_term(name, float(size) if size != size // 1 else int(size // 1))
+    if isinstance(size := options.get("df", [*arguments, 0, 0][1]), int | float):
+        check_term(name, size)
     family = operation.function.__patsy_stateful_transform__
     try:
         with np.errstate(all="ignore"):
