@@ -1,6 +1,7 @@
 """The canonical form of a regression (Denison & George, section 2.1), and shrinkage within it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,11 @@ class Shrinkage(NamedTuple):
     #: The variance of each component's t about w t, for a rule with no posterior. E w otherwise.
     spread: FloatArray | None = None
     log_bayes_factor: FloatArray | None = None  #: against no effect
+
+    def cut(self, start: int, stop: int) -> "Shrinkage":
+        """Select a run of sets."""
+        mean, *others = self
+        return Shrinkage(mean[start:stop], *(x if x is None else x[start:stop] for x in others))
 
 
 class Noise(NamedTuple):
@@ -77,7 +83,7 @@ class Canonical:
     def residual_dof(self) -> int:
         return self.problem.dof - len(self.eigenvalues)
 
-    @property
+    @cached_property
     def sizes(self) -> FloatArray:
         """How many components share each weight: m."""
         return np.bincount(self.ties).astype(np.float64)
@@ -133,7 +139,7 @@ class Canonical:
         root = self.inverse * np.sqrt(sigma**2 * spread + alone * swings**2)
         shared = [self.inverse @ (swings * (self.ties == tie)) for tie in np.flatnonzero(sizes > 1)]
         covariance = self._with_unseen(
-            np.column_stack([root, *shared]), sigma * np.sqrt(noise.unseen_variance)
+            np.column_stack([root, *shared]) if shared else root, sigma * np.sqrt(noise.unseen_variance)
         )
         mean, hat = self.inverse @ (weights * self.scores), self.inverse * np.sqrt(weights)
         if self.scales is not None:

@@ -24,7 +24,7 @@ from .prediction import chunk_rows, residuals
 from .problem import Problem
 
 #: Candidates less probable than this, relative to the best, are left out of the average.
-_NEGLIGIBLE = 1e-10
+_NEGLIGIBLE = 1e-9
 
 
 def mix_position(design: Design) -> int | None:
@@ -52,7 +52,7 @@ def average(prior: priors.Prior, problem: Problem) -> Posterior:
     bases = _affordable(problem, position, mix.candidates)
     noise = _shared_noise(prior, problem, position, bases)
     known = replace(problem, sigma=noise.sigma)
-    fits = [prior.posterior(known.with_bases({position: basis})) for basis in bases]
+    fits = prior.posteriors([known.with_bases({position: basis}) for basis in bases])
 
     log_evidence = np.array([fit.log_evidence for fit in fits], dtype=np.float64)
     probability = special.softmax(log_evidence)
@@ -140,14 +140,14 @@ def _averaged(
     design: Design, position: int, fits: Sequence[Posterior], probability: FloatArray
 ) -> Posterior:
     """Mix the candidates' posteriors on the design that holds all their columns."""
-    span = design.slices[position]
+    span, every = design.slices[position], np.arange(design.width)
     edges = span.start + np.cumsum([0, *(f.design.terms[position].width for f in fits)])
     places = [
-        np.r_[: span.start, first:last, span.stop : design.width] for first, last in pairwise(edges)
+        np.concatenate([every[: span.start], every[first:last], every[span.stop :]]) for first, last in pairwise(edges)
     ]
 
-    def side_by_side(factors: Sequence[FloatArray]) -> FloatArray:
-        joined = np.zeros((design.width, sum(factor.shape[1] for factor in factors)))
+    def side_by_side(factors: Sequence[FloatArray], spare: int = 0) -> FloatArray:
+        joined = np.zeros((design.width, sum(factor.shape[1] for factor in factors) + spare))
         first = 0
         for place, factor, weight in zip(places, factors, np.sqrt(probability), strict=True):
             joined[place, first : (first := first + factor.shape[1])] = weight * factor
@@ -155,7 +155,8 @@ def _averaged(
 
     means = side_by_side([fit.mean[:, None] for fit in fits])
     mean = means @ np.sqrt(probability)
-    between = means - mean[:, None] * np.sqrt(probability)
+    root = side_by_side([fit.covariance.root for fit in fits], spare=len(fits))
+    root[:, -len(fits) :] = means - mean[:, None] * np.sqrt(probability)  # between the models
     column_means = np.empty(design.width)
     for place, fit in zip(places, fits, strict=True):
         column_means[place] = fit.column_means
@@ -166,7 +167,7 @@ def _averaged(
         fits[0],
         design=design,
         mean=mean,
-        covariance=Covariance(side_by_side([fit.covariance.root for fit in fits])).widened(between),
+        covariance=Covariance(root),
         hat=side_by_side([fit.hat for fit in fits]),
         term_edf=probability @ np.array([fit.term_edf for fit in fits]),
         components=_by_rank([fit.components for fit in fits], probability),

@@ -79,6 +79,8 @@ class Problem:
     @cached_property
     def X(self) -> FloatArray:
         values = self.shrunk_columns.values
+        if self._only_intercept:
+            return values
         return _without_remnants(values - self.fixed.left @ self._overlap, values)
 
     @cached_property
@@ -100,6 +102,9 @@ class Problem:
     @cached_property
     def unshrunk_columns(self) -> Columns:
         coding = encode(self.design, self.statistic, sorted(self.unshrunk))
+        if self._only_intercept:
+            term = np.array([self.design.intercept])
+            return Columns(coding, self.statistic.columns[:, coding.plain], term * 0, term)
         for term, coefficients in self.controls:
             coding = coding.extended(term, coefficients)
         return self._columns(coding, always_scale=True)
@@ -109,11 +114,16 @@ class Problem:
         """The decomposition of the unshrunk columns."""
         return decompose(self.unshrunk_columns.values)
 
+    @property
+    def _only_intercept(self) -> bool:
+        """Whether centring the shrunk columns is all the projecting that there is to do."""
+        return self.unshrunk == {self.design.intercept} and not self.controls
+
     @cached_property
     def _overlap(self) -> FloatArray:
         return self.fixed.left.T @ self.shrunk_columns.values
 
-    @property
+    @cached_property
     def _whole_response(self) -> FloatArray:
         return self.statistic.response + self.design.response_shift * self.statistic.ones
 
@@ -126,13 +136,12 @@ class Problem:
         means = np.zeros(len(group))
         if coding.intercept is not None:
             ones = self.statistic.columns[:, coding.intercept]
-            means = np.where(term == self.design.intercept, 0, ones @ values / (ones @ ones))
+            means = ones @ values / (ones @ ones) * (term != self.design.intercept)
             values = _without_remnants(values - ones[:, None] * means, values)
-        lengths = squared_lengths(values.T)
-        scales = (lengths > 0).astype(np.float64)
+        squares = (np.bincount(group, squared_lengths(values.T)) / sizes)[group]
+        scales = (squares > 0).astype(np.float64)
         if self.standardize or always_scale:
-            squares = (np.bincount(group, lengths) / sizes)[group]
-            scales = (squares > 0) / np.sqrt(np.where(squares > 0, squares, 1))
+            scales /= np.sqrt(squares + (squares == 0))
         return Columns(replace(coding, scales=scales, means=means), values * scales, group, term)
 
     def posterior(self, estimate: Estimate) -> Posterior:
@@ -153,7 +162,9 @@ class Problem:
         log_evidence = estimate.log_evidence
         if log_evidence is not None:
             log_evidence += statistic.log_weights * self.dof / (2 * self.nobs)
-        count, centred = len(self.design.terms), self._spans_constant()
+        terms = np.concatenate([self.unshrunk_columns.term, self.term])
+        edf = np.concatenate([squared_lengths(fixed.right), smoother.edf])
+        centred = self._spans_constant()
         ones, response = statistic.ones, statistic.response
         spread = response - centred * ones * (ones @ response) / (ones @ ones)
         return Posterior(
@@ -161,8 +172,7 @@ class Problem:
             mean=centre + self.lift(estimate.mean[:, None])[:, 0],
             covariance=self._lift_covariance(estimate.covariance).widened(estimate.sigma * free),
             hat=np.hstack([free, self.lift(smoother.hat)]),
-            term_edf=np.bincount(self.term, smoother.edf, count)
-            + np.bincount(self.unshrunk_columns.term, squared_lengths(fixed.right), count),
+            term_edf=np.bincount(terms, edf, len(self.design.terms)).astype(np.float64),
             components=self._components(estimate),
             residual_squares=float(residuals @ residuals),
             total_squares=float(spread @ spread),
@@ -248,7 +258,7 @@ def _without_remnants(projected: FloatArray, original: FloatArray) -> FloatArray
 
 def _main_terms(vectors: FloatArray, term: IntArray) -> IntArray:
     """Find the term on which each of `vectors` (q, k) loads most. Terms' columns are adjacent."""
-    if not vectors.size:
-        return np.empty(0, dtype=np.intp)
+    if not vectors.size or (term == term[0]).all():
+        return term[:1].repeat(vectors.shape[1])
     starts = np.flatnonzero(np.concatenate([[True], term[1:] != term[:-1]]))
     return np.asarray(term[starts][np.add.reduceat(vectors**2, starts).argmax(axis=0)])

@@ -135,7 +135,8 @@ def triangular(rows: FloatArray) -> FloatArray:
     count, width = rows.shape
     if count <= width:
         return rows
-    return np.triu(lapack.dgeqrt(min(width, 16), rows)[0][:width])
+    reflected = lapack.dgeqrf(rows) if rows.size < 2**13 else lapack.dgeqrt(min(width, 16), rows)
+    return np.triu(reflected[0][:width])
 
 
 def _finite(matrix: FloatArray) -> FloatArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise, product
 from numbers import Integral
 from typing import Self
 
@@ -29,7 +30,8 @@ class Mix(Basis):
     knots : (fewest, most), or the most
         Every number of knots in this range is tried.
     placement : names, or one name
-        Which of "quantile" and "even" to try.
+        Which of "quantile" and "even" to try. Even knots are skipped where they would leave an
+        interval without data, and quantiles where even knots serve evenly spread data.
     bounds : (low, high)
         As for the bases themselves.
     sigma : "residual" or "mad"
@@ -59,15 +61,18 @@ class Mix(Basis):
     def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
         values = points[0]
         fewest, most = self.knots
+        placements = [each for each in ("even", "quantile") if each in self.placement]
+        one_is_enough = _evenly_spread(values)
         candidates = {}
-        for name in self.bases:
+        for name, count in product(self.bases, range(fewest, most + 1)):
             family = FAMILIES[name]
-            for placement in self.placement:
-                for count in range(fewest, most + 1):
-                    size = count + family.degree
-                    basis = family(k=size, knots=placement, bounds=self.bounds).learn(points)
-                    if placement == "quantile" or _supported(basis, values):
-                        candidates[name, tuple(np.round(basis.sites, 9)), basis.powers] = basis
+            for placement in placements:
+                size = count + family.degree
+                basis = family(k=size, knots=placement, bounds=self.bounds).learn(points)
+                if placement == "quantile" or _supported(basis, values):
+                    candidates[family, basis.sites, basis.powers] = basis
+                    if one_is_enough:
+                        break
         if not candidates:
             raise FormulaError(
                 "Even knots leave an interval without data at every size tried. "
@@ -92,12 +97,21 @@ class Mix(Basis):
         raise FormulaError("mix() is fitted one candidate at a time; it has no columns to shrink.")
 
 
+def _evenly_spread(values: FloatArray) -> bool:
+    """Whether sorted `values` pass Kolmogorov's test of uniformity at the 1% level.
+
+    Their quantiles are then even knots with a jitter, which only costs accuracy.
+    """
+    even = np.linspace(values[0], values[-1], len(values))
+    return bool(np.abs(values - even).max() <= 1.63 * np.ptp(values) / np.sqrt(len(values)))
+
+
 def _supported(basis: KnotBasis, values: FloatArray) -> bool:
     """Whether each interval between knots holds enough distinct `values` to pin the curve."""
     ((low, high),) = basis.limits
     edges = values.searchsorted(low + (high - low) * (np.array(basis.sites) + 1e-9))
-    counts = np.diff(edges, prepend=0, append=len(values))
-    return bool(counts.min() >= 2 and min(counts[0], counts[-1]) > basis.degree)
+    counts = [after - before for before, after in pairwise([0, *edges.tolist(), len(values)])]
+    return bool(min(counts) >= 1 and min(counts[0], counts[-1]) > basis.degree)
 
 
 def _knot_range(given: object) -> tuple[int, int]:

@@ -1,7 +1,9 @@
 """What a prior is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import ClassVar
 
 import numpy as np
@@ -34,6 +36,10 @@ class Prior(ABC):
     def posterior(self, problem: Problem) -> Posterior:
         """Fit `problem`, or one posed from it, and return its ``posterior(estimate)``."""
 
+    def posteriors(self, problems: Sequence[Problem]) -> list[Posterior]:
+        """Fit several problems on the same rows."""
+        return [self.posterior(problem) for problem in problems]
+
 
 @dataclass(frozen=True)
 class ComponentRule(Prior):
@@ -44,7 +50,7 @@ class ComponentRule(Prior):
 
     @abstractmethod
     def shrinkage(self, t_squared: FloatArray, sizes: FloatArray, nobs: int) -> Shrinkage:
-        """Choose the weights.
+        """Choose each set's weight, from its own entries alone.
 
         Parameters
         ----------
@@ -65,8 +71,20 @@ class ComponentRule(Prior):
         return Canonical.of(problem)
 
     def posterior(self, problem: Problem) -> Posterior:
-        canonical = self.canonical(problem)
-        noise = canonical.noise(self.enough_dof)
-        t_squared = canonical.pooled((canonical.scores / noise.sigma) ** 2)
-        shrinkage = self.shrinkage(t_squared, canonical.sizes, problem.nobs)
-        return problem.posterior(canonical.estimate(shrinkage, noise))
+        return self.posteriors([problem])[0]
+
+    def posteriors(self, problems: Sequence[Problem]) -> list[Posterior]:
+        """Choose all the problems' weights in one call, which costs little more than one's."""
+        forms = [self.canonical(problem) for problem in problems]
+        noises = [form.noise(self.enough_dof) for form in forms]
+        t_squared = [
+            form.pooled((form.scores / noise.sigma) ** 2)
+            for form, noise in zip(forms, noises, strict=True)
+        ]
+        sizes = np.concatenate([form.sizes for form in forms])
+        chosen = self.shrinkage(np.concatenate(t_squared), sizes, problems[0].nobs)
+        edges = pairwise(accumulate(map(len, t_squared), initial=0))
+        return [
+            form.problem.posterior(form.estimate(chosen.cut(*ends), noise))
+            for form, noise, ends in zip(forms, noises, edges, strict=True)
+        ]
