@@ -15,6 +15,7 @@ from grshrink_bases import (
 )
 
 from . import datasets, priors
+from .comparison import compare, cross_validate
 from .model import GRShrink
 from .results import Results
 from .risk import shrinkage_function, theoretical_risk
@@ -29,6 +30,8 @@ __all__ = [
     "KnotBasis",
     "PriorError",
     "Results",
+    "compare",
+    "cross_validate",
     "cubic",
     "datasets",
     "mix",

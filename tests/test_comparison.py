@@ -5,8 +5,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
-from grshrink import GRShrink, GRShrinkError, datasets, priors
-from grshrink.comparison import compare, cross_validate
+from grshrink import GRShrink, GRShrinkError, compare, cross_validate, datasets, priors
 
 BOSTON = datasets.load_boston()
 THIRDS = np.arange(len(BOSTON)) % 3

@@ -1,0 +1,159 @@
+"""Refit a model in R from its rows, and measure how far the answers are from ours."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grshrink_bases.blocks import FloatArray
+from grshrink_bases.errors import DataError, GRShrinkError, PriorError
+
+from .. import priors
+from ..canonical import Canonical
+from ..mixing import mix_position
+from ..posterior import Posterior
+from ..prediction import raw_columns
+from ..priors.bma import BMA
+from ..results import Results
+from . import session
+
+_SCRIPTS = [str(Path(__file__).with_name(name)) for name in ("denison_george.R", "refit.R")]
+_CODE = "for (script in scripts) source(script, local = TRUE); do.call(refit, arguments)"
+_MOST_CELLS = 5e7
+
+
+def crosscheck(results: Results) -> pd.DataFrame:
+    """Refit in R, on the same columns, and tabulate the differences.
+
+    "ols" is refitted by ``lm``, "bma" by BMS, "ridge" by mgcv, and the other rules and priors by
+    an implementation of the paper in R that shares no code with ours. Under "ridge" and
+    "adaptive", R is given the prior variances that the fit chose.
+
+    Returns
+    -------
+    DataFrame
+        A row for each quantity that R can check. `difference` is the largest absolute difference,
+        `relative` is that over the largest absolute value, and `against` says what R ran.
+    """
+    posterior, prior = results.posterior, results.prior
+    if posterior is None or prior is None or not posterior.problem.statistics.rows.in_memory:
+        raise DataError("crosscheck needs the training rows in memory. Fit again from a frame.")
+    if mix_position(posterior.design) is not None:
+        raise GRShrinkError("R refits one basis at a time: use crosscheck(results.best_model).")
+    if results.ar1:
+        raise GRShrinkError("crosscheck assumes independent errors. Fit again with ar1=None.")
+    problem, design = posterior.problem, posterior.design
+    if problem.nobs * design.width > _MOST_CELLS:
+        raise DataError(
+            f"R would need {problem.nobs} rows by {design.width} columns at once, over the limit "
+            f"of {_MOST_CELLS:.0e} numbers. Check a fit to some of the rows."
+        )
+
+    table = problem.statistics.rows.table
+    raw, weights = raw_columns(design, table), design.weights(table)
+    parts = problem.unshrunk_columns, problem.shrunk_columns
+    free, shrunk = (part.coding.lift(np.eye(len(part.term))) for part in parts)
+    against, refit, options = _method(prior, posterior)
+    arguments = {
+        "y": design.response(table),
+        "free": raw @ free,
+        "X": raw @ shrunk,
+        "weights": np.ones(len(raw)) if weights is None else weights,
+    }
+    theirs = session.call(_CODE, scripts=_SCRIPTS, refit=refit, arguments=arguments | options)
+    pairs = _pairs(results, posterior, theirs, raw, np.hstack([free, shrunk]))
+
+    rows = {}
+    for quantity, (ours, expected) in pairs.items():
+        difference = np.abs(np.asarray(ours) - expected).max()
+        rows[quantity] = difference, difference / (np.abs(expected).max() or 1), against
+    columns = ["difference", "relative", "against"]
+    return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("quantity")
+
+
+def _method(prior: priors.Prior, posterior: Posterior) -> tuple[str, str, dict[str, Any]]:
+    """Choose what R runs: its description, the function's name and further arguments."""
+    problem = posterior.problem
+    if not problem.X.size or isinstance(prior, priors.LeastSquares):
+        return "lm", "refit_lm", {"sigma": _sigma_to_pass(posterior, 1)}
+    if isinstance(prior, BMA):
+        _check_for_bms(prior, posterior)
+        session.require("BMS")
+        return "BMS", "refit_bms", {"g": prior.c or problem.nobs}
+    if isinstance(prior, priors.ComponentRule) and type(prior).__name__ in priors.__all__:
+        options = asdict(prior)
+        if prior == priors.OrthogonalBayes():
+            options["c"] = problem.nobs
+        sigma = _sigma_to_pass(posterior, prior.enough_dof)
+        rule = {"rule": type(prior).__name__, "options": options or [], "block": problem.group}
+        return "denison_george.R", "denison_george", rule | {"sigma": sigma}
+    raise PriorError(
+        f"R has no exact counterpart of {priors.label(prior)}. crosscheck serves Beta(a, b) and: "
+        f"{', '.join(name for name in priors.NAMED if name != 'dp')}."
+    )
+
+
+def _sigma_to_pass(posterior: Posterior, enough_dof: int) -> float | None:
+    """Leave σ to R when it comes from least squares, and otherwise give ours."""
+    problem = posterior.problem
+    estimated = problem.sigma is None and Canonical.of(problem).residual_dof >= enough_dof
+    return None if estimated else posterior.sigma
+
+
+def _check_for_bms(prior: BMA, posterior: Posterior) -> None:
+    problem, width = posterior.problem, posterior.problem.X.shape[1]
+    factors = (group.columns for group in problem.groups if group.kind in ("factor", "random"))
+    needs = {
+        "an intercept and no other unshrunk term": problem.unshrunk == {problem.design.intercept},
+        "no weights": not problem.design.weighted,
+        "no sigma=": problem.sigma is None,
+        "no factor of three or more levels": all(f.stop - f.start == 1 for f in factors),
+        "2 to 20 columns, none aliased": 2 <= width == len(Canonical.of(problem).ties) <= 20,
+        "three more rows than columns": width + 3 <= problem.nobs,
+        "equally likely models": prior.model_prior != "size",
+    }
+    if unmet := [need for need, met in needs.items() if not met]:
+        raise PriorError(f"BMS can only refit a model with {'; '.join(unmet)}.")
+
+
+def _pairs(
+    results: Results,
+    posterior: Posterior,
+    theirs: dict[str, Any],
+    raw: FloatArray,
+    lift: FloatArray,
+) -> dict[str, tuple[Any, FloatArray]]:
+    """Match R's results, which are on the working columns, with what users see of ours.
+
+    `raw` (n, p) holds the rows' raw columns, and `lift` (p, q) the working columns' raw ones.
+    """
+    problem, design = posterior.problem, posterior.design
+    mean = lift @ theirs["coefficients"]
+    if design.intercept is not None:
+        mean[design.slices[design.intercept]] += design.response_shift
+    offset = design.offset(problem.statistics.rows.table)
+    pairs = {
+        "fitted values": (results.fittedvalues, raw @ mean + (0 if offset is None else offset))
+    }
+    if theirs.get("identified", True):
+        pairs["coefficients"] = results.params, design.report(mean)
+    if "covariance" in theirs:
+        columns = raw @ lift
+        variances = ((columns @ theirs["covariance"]) * columns).sum(axis=1)
+        pairs["standard errors of fitted values"] = (
+            results.get_prediction().se_mean,
+            np.sqrt(np.maximum(variances, 0)),
+        )
+    if "edf" in theirs:
+        term = np.concatenate([problem.unshrunk_columns.term, problem.term])
+        by_term = np.bincount(term, theirs["edf"], len(design.terms)).astype(np.float64)
+        pairs["edf of terms"] = posterior.term_edf, by_term
+    if "total_edf" in theirs:
+        pairs["edf"] = results.edf, theirs["total_edf"]
+    if "inclusion" in theirs:
+        pairs["inclusion probabilities"] = results.inclusion["probability"], theirs["inclusion"]
+    if "sigma" in theirs:
+        pairs["sigma"] = posterior.sigma, theirs["sigma"]
+    return pairs
