@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.blocks import FloatArray, IntArray, Mask, dense, split_by
+from grshrink_bases.blocks import Block, FloatArray, IntArray, dense, split_by
 from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
-from grshrink_formulas import Design
+from grshrink_formulas import Design, Table, Term
 
 from . import intervals
-from .prediction import chunk_rows
+from .prediction import Query, chunk_rows, residuals
 from .record import Record
 
 STATISTICS = ("effect", "se", "lower", "upper", "simultaneous_lower", "simultaneous_upper")
@@ -40,23 +40,57 @@ def tabulate(
     if points is not None and not (isinstance(points, Integral) and 2 <= points <= 10_000):
         raise GRShrinkError(f"points must be a whole number from 2 to 10000, not {points!r}.")
     axis = _axis(design, position, along) if order else 0
-    if data is None:
-        variables, columns = _on_grid(design, position, points, order, axis)
-        complete = np.ones(len(columns), dtype=bool)
-    else:
-        variables, columns, complete = _on_data(design, position, data, order, axis)
-    chosen = np.arange(design.width)[design.slices[position]]
-    if not order and (main := _main_effect(design, position)) is not None:
-        by = np.ones(len(columns)) if data is None else _by_values(design, position, data)
-        chosen, columns = np.append(chosen, design.slices[main].start), np.c_[columns, by]
-    elif not order and design.intercept is not None and term.kind not in ("intercept", "random"):
-        columns = columns - record.column_means[chosen]
-    values = np.full((len(complete), len(STATISTICS)), np.nan)
-    values[complete] = _statistics(record, chosen, columns, alpha)
     names = ["derivative" if order else "effect", *STATISTICS[1:]]
-    variables.columns = [f"{v} (variable)" if v in names else v for v in variables.columns]
-    variables[names] = values
-    return variables
+    if data is None:
+        variables, block = _on_grid(design, position, points, order, axis)
+        values = _statistics(record, *_linear_map(record, position, block, None, order), alpha)
+        return _joined(variables, pd.DataFrame(values, columns=names))
+    new = design.term_rows(position, data)
+    table = new.rows.table
+    block = design.term_block(position, table, order, axis)
+    values = _statistics(record, *_linear_map(record, position, block, table, order), alpha)
+    frame = _joined(_variables(design, position, table), pd.DataFrame(values, columns=names))
+    return _lined_up(frame, Query(new.rows, new.index, new.complete))
+
+
+def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
+    """Tabulate a term's variables, its effect, and that plus the residual, row by row."""
+    design, position = record.design, record.design.find(name)
+
+    def compute(table: Table) -> FloatArray:
+        chosen, columns = _linear_map(record, position, design.term_block(position, table), table)
+        effect = columns @ record.mean[chosen]
+        return np.column_stack([effect, effect + residuals(design, record.mean, table)])
+
+    values = query.rows.map(compute, chunk_rows(design.terms[position].width))
+    statistics = pd.DataFrame(values, columns=["effect", "partial_residual"])
+    return _lined_up(_joined(_variables(design, position, query.rows.table), statistics), query)
+
+
+def _joined(variables: dict[str, Any], statistics: pd.DataFrame) -> pd.DataFrame:
+    """Put the variables first, renaming any that is called what a statistic is."""
+    renamed = {f"{k} (variable)" if k in statistics else k: v for k, v in variables.items()}
+    return pd.concat([pd.DataFrame(renamed, statistics.index), statistics], axis=1)
+
+
+def _lined_up(frame: pd.DataFrame, query: Query) -> pd.DataFrame:
+    """Give `frame` a row for each of the caller's, with the caller's labels."""
+    if query.complete is not None:
+        frame = frame.set_axis(np.flatnonzero(query.complete)).reindex(range(len(query.complete)))
+    return frame if query.index is None else frame.set_axis(query.index)
+
+
+def _linear_map(
+    record: Record, position: int, block: Block, table: Table | None, order: int = 0
+) -> tuple[IntArray, FloatArray]:
+    """Give the raw coefficients that make up an effect, and the rows that multiply them."""
+    design, term, columns = record.design, record.design.terms[position], dense(block)
+    chosen = np.arange(design.width)[design.slices[position]]
+    if order or (main := _main_effect(design, position)) is None:
+        as_is = order or design.intercept is None or term.kind in ("intercept", "random")
+        return chosen, columns if as_is else columns - record.column_means[chosen]
+    by = np.ones(len(columns)) if table is None else term.numbers[0].values(table)
+    return np.append(chosen, design.slices[main].start), np.column_stack([columns, by])
 
 
 def _axis(design: Design, position: int, along: str | None) -> int:
@@ -77,24 +111,20 @@ def _main_effect(design: Design, position: int) -> int | None:
     return next((j for j in slopes if design.terms[j].kind == "numeric"), None)
 
 
-def _by_values(design: Design, position: int, data: Any) -> FloatArray:
-    table = design.term_rows(position, data).rows.table
-    return design.terms[position].numbers[0].values(table)[:, 0]
+def has_grid(term: Term) -> bool:
+    """Whether a term is a smooth, a single number, or factors alone."""
+    single = term.kind == "numeric" and term.width == len(term.axes) == 1
+    return term.kind == "smooth" or single or (bool(term.categories) and not term.numbers)
 
 
 def _on_grid(
     design: Design, position: int, points: int | None, order: int, axis: int
-) -> tuple[pd.DataFrame, FloatArray]:
+) -> tuple[dict[str, Any], Block]:
     """Cross a grid over the term's numeric variables with the levels of its factors."""
     term = design.terms[position]
-    if term.basis is not None:
-        limits = term.basis.limits
-    elif term.kind == "numeric" and term.width == len(term.axes) == 1:
-        limits = term.bounds
-    elif term.kind in ("factor", "random") and not term.numbers:
-        limits = ()
-    else:
+    if not has_grid(term):
         raise FormulaError(f"{term.name} has no natural grid: pass the data to evaluate it at.")
+    limits = term.bounds if term.basis is None else term.basis.limits
     lines = [np.linspace(*ends, points or _POINTS[len(limits)]) for ends in limits]
     grid = np.column_stack([a.ravel() for a in np.meshgrid(*lines, indexing="ij")] or [np.ones(1)])
     cells, grid = np.repeat(np.arange(term.copies), len(grid)), np.tile(grid, (term.copies, 1))
@@ -108,24 +138,20 @@ def _on_grid(
     sizes = [len(category.levels) for category in term.categories]
     for category, codes in zip(term.categories, np.unravel_index(cells, sizes or 1), strict=False):
         variables[category.name] = [category.levels[code] for code in codes]
-    return pd.DataFrame(variables), dense(split_by(block, cells, term.copies) if sizes else block)
+    return variables, split_by(block, cells, term.copies) if sizes else block
 
 
-def _on_data(
-    design: Design, position: int, data: Any, order: int, axis: int
-) -> tuple[pd.DataFrame, FloatArray, Mask]:
-    term, new = design.terms[position], design.term_rows(position, data)
-    table = new.rows.table
+def _variables(design: Design, position: int, table: Table) -> dict[str, Any]:
+    """Read a term's variables back as the user knows them."""
+    term = design.terms[position]
     variables: dict[str, Any] = {}
     for j, numbers in enumerate(term.axes):
         if len(numbers.suffixes) == 1:
             variables[numbers.name] = design.display(position, j, numbers.values(table)[:, 0])
     for category in term.categories:
-        labels = (*category.levels, None)  # an unseen level of a random effect has code -1
-        variables[category.name] = [labels[code] for code in table.labels[category.slot].codes]
-    frame = pd.DataFrame(variables, np.flatnonzero(new.complete)).reindex(range(len(new.complete)))
-    columns = dense(design.term_block(position, table, order, axis))
-    return frame if new.index is None else frame.set_axis(new.index), columns, new.complete
+        labels = pd.Index([*category.levels, None], dtype=object, tupleize_cols=False)
+        variables[category.name] = labels[table.labels[category.slot].codes]  # -1 is unseen
+    return variables
 
 
 def _statistics(record: Record, chosen: IntArray, columns: FloatArray, alpha: float) -> FloatArray:

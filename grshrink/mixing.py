@@ -20,7 +20,7 @@ from . import priors
 from .canonical import ENOUGH_DOF, Canonical, Noise
 from .covariance import Covariance
 from .posterior import Components, Posterior
-from .prediction import chunk_rows, residuals
+from .prediction import chunk_rows, weighted_residuals
 from .problem import Problem
 
 #: Candidates less probable than this, relative to the best, are left out of the average.
@@ -120,20 +120,15 @@ def _shared_noise(
     if not rows.in_memory:
         raise DataError('sigma="mad" needs all the residuals at once, so it is not for Dask.')
     errors = rows.map(
-        partial(_weighted_residuals, rich.design, prior.posterior(rich).mean),
+        partial(weighted_residuals, rich.design, prior.posterior(rich).mean),
         chunk_rows(rich.design.width),
     )
     deviation = np.median(np.abs(errors - np.median(errors))) / special.ndtri(0.75)
     return noise._replace(sigma=max(float(deviation), rich.least_sigma))
 
 
-def _weighted_residuals(design: Design, mean: FloatArray, table: Table) -> FloatArray:
-    errors, weights = residuals(design, mean, table), design.weights(table)
-    return errors if weights is None else errors * np.sqrt(weights)
-
-
 def _residual_squares(design: Design, mean: FloatArray, table: Table) -> float:
-    return float((_weighted_residuals(design, mean, table) ** 2).sum())
+    return float((weighted_residuals(design, mean, table) ** 2).sum())
 
 
 def _averaged(
@@ -143,7 +138,8 @@ def _averaged(
     span, every = design.slices[position], np.arange(design.width)
     edges = span.start + np.cumsum([0, *(f.design.terms[position].width for f in fits)])
     places = [
-        np.concatenate([every[: span.start], every[first:last], every[span.stop :]]) for first, last in pairwise(edges)
+        np.concatenate([every[: span.start], every[first:last], every[span.stop :]])
+        for first, last in pairwise(edges)
     ]
 
     def side_by_side(factors: Sequence[FloatArray], spare: int = 0) -> FloatArray:

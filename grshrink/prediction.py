@@ -43,6 +43,12 @@ def residuals(design: Design, coefficients: FloatArray, table: Table) -> FloatAr
     return design.response(table) - linear_predictor(design, coefficients, table)
 
 
+def weighted_residuals(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
+    """Give residuals times the roots of their weights, which all have variance σ²."""
+    errors, weights = residuals(design, coefficients, table), design.weights(table)
+    return errors if weights is None else errors * np.sqrt(weights)
+
+
 def raw_columns(design: Design, table: Table) -> FloatArray:
     return np.concatenate([dense(block) for block in design.blocks(table)], axis=1)
 

@@ -92,7 +92,7 @@ class Problem:
     def least_sigma(self) -> float:
         """A floor for estimates of σ: the rounding error in a response that fits exactly."""
         response = self._whole_response
-        return max(1e-15 * float(np.sqrt(response @ response / self.nobs)), 1e-60)
+        return 1e-15 * float(np.sqrt(response @ response / self.nobs)) or 1e-60
 
     @cached_property
     def shrunk_columns(self) -> Columns:

@@ -330,9 +330,19 @@ class Results:
         query = self._query("get_prediction", exog, offset=offset, weights=weights)
         return Prediction(self.record, query)
 
-    def residuals(self, data: Any = None) -> Any:
-        """Give the response less its prediction, on the training rows or on `data`."""
-        return self._per_row(prediction.residuals, self._query("resid", data, response=True))
+    def residuals(self, data: Any = None, *, pearson: bool = False) -> Any:
+        """Give the response less its prediction, on the training rows or on `data`.
+
+        With `pearson`, each is divided by its row's standard deviation, σ over root weight.
+        """
+        query = self._query("resid", data, response=True)
+        if pearson:
+            return self._per_row(prediction.weighted_residuals, query) / self.record.sigma
+        return self._per_row(prediction.residuals, query)
+
+    @property
+    def resid_pearson(self) -> Any:
+        return self.residuals(pearson=True)
 
     @property
     def fittedvalues(self) -> Any:
@@ -392,6 +402,11 @@ class Results:
         if order not in (1, 2):
             raise GRShrinkError(f"order must be 1 or 2, not {order!r}.")
         return effects.tabulate(self.record, term, data, points, alpha, order, along)
+
+    def partial_residuals(self, term: str, data: Any = None) -> pd.DataFrame:
+        """Tabulate a term's effect plus the residual, on the training rows or on `data`."""
+        query = self._query("partial_residuals", data, response=True)
+        return effects.partial_residuals(self.record, term, query)
 
     def summary(self, *, components: int | None = 10, alpha: float = 0.05) -> Summary:
         """Summarise, with the leading `components` (None for all) and 1 − alpha intervals."""

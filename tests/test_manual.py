@@ -1,0 +1,48 @@
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib
+import pytest
+from matplotlib import pyplot
+
+matplotlib.use("Agg")
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+#: A block of Python, and the output that the page shows straight after it, if any.
+BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda p: p.name
+)
+def test_the_code_on_a_page_runs_and_prints_what_the_page_shows(page, capsys, request):
+    text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
+    if re.search(r"(import|from) (grshrink\.r|rpy2)\b|from grshrink import r\b", text):
+        request.getfixturevalue("r")
+    for code, shown in BLOCK.findall(text):
+        exec(compile(code, str(page), "exec"), namespace)
+        printed = [line.rstrip() for line in capsys.readouterr().out.splitlines()]
+        assert [line for line in shown.splitlines() if line != "..." and line not in printed] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(
+        r"\]\((?!https?:)([\w./-]+\.\w+|[\w./-]+/)(?:#.*?)?\)", page.read_text("utf-8")
+    )
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
+def test_an_example_runs(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert "edf" in capsys.readouterr().out
