@@ -17,6 +17,7 @@ from grshrink_bases import (
 from . import datasets, priors
 from .comparison import compare, cross_validate
 from .model import GRShrink
+from .persistence import load
 from .results import Results
 from .risk import shrinkage_function, theoretical_risk
 
@@ -34,6 +35,7 @@ __all__ = [
     "cross_validate",
     "cubic",
     "datasets",
+    "load",
     "mix",
     "priors",
     "s",

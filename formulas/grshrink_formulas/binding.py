@@ -102,6 +102,9 @@ class Binder:
                 return self._operator(tree, OPERATORS[type(op)], [left, right], rowwise)
             case ast.UnaryOp(unary, operand) if type(unary) in OPERATORS:
                 return self._operator(tree, OPERATORS[type(unary)], [operand], rowwise)
+            case ast.Subscript(matrix, ast.Tuple([ast.Slice(None, None, None), ast.Constant(at)])):
+                if not isinstance(whole := self._bind(matrix, rowwise), Constant):
+                    return Call(Builtin("column"), (whole, Constant(at)))
             case ast.Attribute():
                 owner, path = self._owner(tree)
                 if not isinstance(owner, Constant):

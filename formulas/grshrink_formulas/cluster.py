@@ -1,6 +1,6 @@
-"""Rows that stay in a Dask DataFrame. Each pass reads the partitions again, and merges in a tree."""
+"""Rows that stay in a Dask DataFrame. Each pass reads them again, and merges in a tree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, NoReturn
@@ -191,3 +191,21 @@ class DaskRows(Rows):
 
     def align(self, values: Any, name: str) -> NoReturn:
         _refuse(f"{name}=")
+
+
+def _apply(function: Callable[..., Any], offset: Any, partition: pd.DataFrame) -> Any:
+    return function(partition) if offset is None else function(partition, offset=offset)
+
+
+def map_partitions(
+    function: Callable[..., Any], data: Any, wanted: Collection[str | None], offset: Any
+) -> Any:
+    """Apply `function` lazily to the `wanted` columns, for a Series with one number per row."""
+    if is_dask_collection(offset):
+        data, offset = data.assign(**{OFFSET: offset}), OFFSET
+    elif offset is not None and not np.isscalar(offset):
+        raise DataError("On Dask, offset must be a column's name, a number or a Dask Series.")
+    apply = partial(_apply, function, offset)
+    meta = apply(data._meta)  # an absent column is reported now, not when the result is computed
+    used = [name for name in data.columns if str(name) in wanted or name == offset]
+    return data[used].map_partitions(apply, meta=meta)

@@ -1,6 +1,6 @@
 """The frozen record of what training learnt, which turns any rows into raw columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -70,16 +70,33 @@ class Design:
         return next((at for at, term in enumerate(self.terms) if term.kind == "intercept"), None)
 
     def find(self, name: str) -> int:
-        """Give the position of the term `name`, or of the only term that reads that column."""
+        """Give the position of the term `name`, however it is spaced and quoted.
+
+        If only one term fits, ``"s(x)"`` or ``"x"`` will do for ``s(x, k=20)``, and ``"g"``
+        for ``C(g)``.
+        """
         names = [term.name for term in self.terms]
         if name in names:
             return names.index(name)
-        wanted = sorted(spelt(str(name)).split(":"))
-        found = [at for at, each in enumerate(names) if sorted(spelt(each).split(":")) == wanted]
-        found = found or [at for at, term in enumerate(self.terms) if term.variables == (name,)]
-        if len(found) != 1:
-            raise FormulaError(unknown("term", name, names))
-        return found[0]
+        wanted = spelt(str(name))
+
+        def is_same(term: Term) -> bool:
+            return sorted(spelt(term.name).split(":")) == sorted(wanted.split(":"))
+
+        def is_short_for(term: Term) -> bool:
+            variables = ",".join(term.argument_names)
+            return wanted == spelt(f"{term.name.partition('(')[0]}({variables})")
+
+        def is_variable_of(term: Term) -> bool:
+            return term.variables == (name,) or (bool(term.basis) and term.axes[0].name == name)
+
+        for fits in is_same, is_short_for, is_variable_of:
+            found = [at for at, term in enumerate(self.terms) if fits(term)]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                raise FormulaError(f"{name!r} could be any of {[names[at] for at in found]}.")
+        raise FormulaError(unknown("term", name, names))
 
     def with_bases(self, bases: Mapping[int, Basis]) -> "Design":
         """Give the smooths at these positions other learnt bases. The rows stay valid."""
@@ -131,9 +148,7 @@ class Design:
             blocks.append(table.numbers[rows].T - (shifts if units is None else shifts * units))
         return blocks
 
-    def term_block(
-        self, position: int, table: Table, derivative: int | None = None, axis: int = 0
-    ) -> Block:
+    def term_block(self, position: int, table: Table, derivative: int = 0, axis: int = 0) -> Block:
         """Compute one term's raw columns or, for a smooth, their derivative along `axis`."""
         term = self.terms[position]
         if derivative and term.kind != "smooth":
@@ -142,7 +157,7 @@ class Design:
             return term.values(table) / self.constant
         if term.kind == "numeric":
             return np.subtract(term.values(table), term.shift)
-        return term.block(table, derivative or 0, axis)
+        return term.block(table, derivative, axis)
 
     def arguments(self, position: int, table: Table) -> FloatArray:
         """Give a smooth's (n, d) variables, or a numeric term's columns before their shift."""
@@ -225,6 +240,13 @@ class Design:
         training named. With `response`, that is read too, and rows of weight zero are left out.
         """
         return new_rows(self.encoder, data, offset, weights, response, arrays=self.formula is None)
+
+    def lazily(self, function: Callable[..., Any], data: Any, offset: Any = None) -> Any:
+        """Map ``function(partition, offset=)`` over a Dask DataFrame, to a lazy Series."""
+        from .cluster import map_partitions
+
+        wanted = {*self.encoder.types, self.encoder.weights, self.encoder.offset}
+        return map_partitions(function, data, wanted, offset)
 
     def term_rows(self, position: int, data: Any) -> NewRows:
         """Read new data that need hold only the variables of one term."""

@@ -51,6 +51,8 @@ Node: TypeAlias = Name | Constant | Call
 
 
 def _for_pandas(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return np.broadcast_to(value, value.shape)  # read-only, for it may be the caller's own
     return as_series(value) if isinstance(value, Labels | Times) else value
 
 
@@ -81,7 +83,7 @@ _UFUNCS = {
     f.__name__: f for f in vars(np).values() if isinstance(f, np.ufunc) and f.signature is None
 }
 _WHOLE = {"add", "sub", "mul", "floordiv", "mod", "neg", "pos"}
-_EXACT_OPERATORS = ("eq", "ne", "lt", "le", "gt", "ge", "and_", "or_", "invert", "getitem")
+_EXACT_OPERATORS = ("eq", "ne", "lt", "le", "gt", "ge", "and_", "or_", "invert")
 
 #: Functions whose integer and boolean arguments are first made float64.
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -96,6 +98,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **_ARITHMETIC,
     **{f"operator.{name}": getattr(operator, name) for name in _EXACT_OPERATORS},
     **{name: getattr(np, name) for name in ("where", "isin", "digitize", "float64")},
+    "column": lambda matrix, at: matrix.reshape(len(matrix), -1)[:, at],
     "cut": pd.cut,
     "isna": pd.isna,
     "notna": pd.notna,

@@ -33,7 +33,9 @@ class Data:
     """The caller's frame or dict, seen as named columns. It is read, and never kept."""
 
     def __init__(self, data: Any) -> None:
-        if isinstance(data, pd.Series):
+        if is_dask(data):
+            data = data.compute()
+        elif isinstance(data, pd.Series):
             data = pd.DataFrame([data.to_dict()], index=[0 if data.name is None else data.name])
         elif isinstance(data, list) and data and isinstance(data[0], Mapping):
             data = pd.DataFrame(data)

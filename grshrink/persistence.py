@@ -1,0 +1,114 @@
+"""Saving a fitted model as a zip of JSON and ``.npy`` arrays. docs/saving.md has the format."""
+
+import hashlib
+import io
+import json
+import os
+import secrets
+import zipfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grshrink_bases.errors import GRShrinkError
+from grshrink_formulas.state import MissingFunctionError, Reader, Writer
+
+from .covariance import Covariance
+from .posterior import Components
+from .record import Findings, Record
+from .results import Results
+
+#: The version of the file's layout. It goes up whenever an older reader would misread a file.
+FORMAT = 1
+
+_CLASSES = (Record, Findings, Covariance, Components)
+_DIGEST_LENGTH = 64
+
+
+def save(results: Results, path: str | os.PathLike[str]) -> None:
+    """Write `results` to `path`, which afterwards holds either all of it or what it held before."""
+    writer = Writer(_CLASSES)
+    model = {
+        "format": FORMAT,
+        "record": writer.write(results.record),
+        "findings": writer.write(results.findings),
+    }
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        text = json.dumps(model, separators=(",", ":"), allow_nan=False)
+        archive.writestr(zipfile.ZipInfo("model.json"), text, zipfile.ZIP_DEFLATED)
+        for number, array in enumerate(writer.arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=array.nbytes > 2**30) as member:
+                np.save(member, array, allow_pickle=False)
+        archive.comment = b"0" * _DIGEST_LENGTH
+    body = content.getbuffer()[:-_DIGEST_LENGTH]
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.writelines([body, _digest(body)])
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(
+    path: str | os.PathLike[str],
+    functions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]] = (),
+) -> Results:
+    """Read a model that ``results.save`` wrote. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+    functions : dict by name, or list
+        The functions, stateful transforms and bases of your own that the formula uses. The
+        file may call whatever is given here, so give no more than those.
+    """
+    if not isinstance(functions, Mapping):
+        listed = [functions] if callable(functions) else functions
+        functions = {each.__name__: each for each in listed}
+    content = Path(path).read_bytes()
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            model = json.loads(archive.read("model.json"))
+            if model["format"] == FORMAT:
+                return _results(model, archive, content, functions)
+    except MissingFunctionError:
+        raise
+    except Exception as error:  # whatever a damaged file leads to
+        raise GRShrinkError(f"{path} is damaged, or is not a grshrink model: {error}") from error
+    raise GRShrinkError(
+        f"{path} is in format {model['format']!r}, but this version of grshrink reads format "
+        f"{FORMAT}. Upgrade grshrink to load it."
+    )
+
+
+def _digest(body: memoryview) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()
+
+
+def _results(
+    model: Mapping[str, Any], archive: zipfile.ZipFile, content: bytes, functions: Mapping[str, Any]
+) -> Results:
+    if _digest(memoryview(content)[:-_DIGEST_LENGTH]) != content[-_DIGEST_LENGTH:]:
+        raise ValueError("its checksum does not match, so it was altered after it was saved")
+
+    def array(number: int) -> NDArray[Any]:
+        with archive.open(f"{number}.npy") as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    reader = Reader(array, functions, _CLASSES)
+    record, findings = reader.read(model["record"]), reader.read(model["findings"])
+    if not (isinstance(record, Record) and isinstance(findings, Findings)):
+        raise ValueError("it holds no fit")
+    if not len(record.mean) == len(record.covariance.root) == record.design.width:
+        raise ValueError("its coefficients do not match its terms")
+    return Results(record, findings)
