@@ -6,12 +6,16 @@ from grshrink_bases.errors import PriorError, unknown
 
 from .base import ComponentRule, Prior
 from .beta import Beta
+from .bma import BMA
+from .dirichlet import DirichletProcess
 from .rules import GeneralizedRidge, JamesStein, LeastSquares, OrthogonalBayes, Strawderman
 
 __all__ = [
+    "BMA",
     "NAMED",
     "Beta",
     "ComponentRule",
+    "DirichletProcess",
     "GeneralizedRidge",
     "JamesStein",
     "LeastSquares",
@@ -31,6 +35,8 @@ NAMED: dict[str, Prior] = {
     "james_stein": JamesStein(),
     "orthogonal_bayes": OrthogonalBayes(),
     "ols": LeastSquares(),
+    "bma": BMA(),
+    "dp": DirichletProcess(),
 }
 
 
