@@ -9,17 +9,17 @@ from statsmodels.stats.contrast import ContrastResults
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import FormulaError
 
-from .results import Results
+from .record import Record
 
 
-def _constrain(results: Results, given: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _constrain(record: Record, given: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Give the constrained combinations' estimates, hypothesised values and covariance."""
-    design = results.record.design
+    design = record.design
     try:
         constraint = DesignInfo(design.parameter_names).linear_constraint(given)
     except (PatsyError, ValueError) as error:
         raise FormulaError(f"Cannot read the constraint: {error}") from None
-    mean, covariance = results.record.mean, results.record.covariance
+    mean, covariance = record.mean, record.covariance
 
     def combine(raw: FloatArray) -> FloatArray:
         return np.asarray(constraint.coefs @ design.report(raw))
@@ -27,21 +27,19 @@ def _constrain(results: Results, given: Any) -> tuple[FloatArray, FloatArray, Fl
     return combine(mean), constraint.constants[:, 0], covariance.matrix(combine)
 
 
-def t_test(results: Results, given: Any) -> Any:
-    effect, value, covariance = _constrain(results, given)
+def t_test(record: Record, given: Any) -> Any:
+    effect, value, covariance = _constrain(record, given)
     sd = np.sqrt(covariance.diagonal())
-    return ContrastResults(
-        effect=effect, t=(effect - value) / sd, sd=sd, df_denom=results.record.sigma_dof
-    )
+    return ContrastResults(effect=effect, t=(effect - value) / sd, sd=sd, df_denom=record.sigma_dof)
 
 
-def wald_test(results: Results, given: Any, use_f: bool) -> Any:
-    effect, value, covariance = _constrain(results, given)
+def wald_test(record: Record, given: Any, use_f: bool) -> Any:
+    effect, value, covariance = _constrain(record, given)
     sd = np.sqrt(covariance.diagonal())
     correlation, t = covariance / sd / sd[:, None], (effect - value) / sd
     rank = int(np.linalg.matrix_rank(correlation, hermitian=True))
     statistic = float(t @ np.linalg.pinv(correlation, hermitian=True) @ t)
-    if use_f and np.isfinite(dof := results.record.sigma_dof):
+    if use_f and np.isfinite(dof := record.sigma_dof):
         return ContrastResults(F=statistic / rank, df_denom=dof, df_num=rank)
     return ContrastResults(
         chi2=statistic, df_denom=rank, statistic=statistic, distribution="chi2", dist_args=(rank,)

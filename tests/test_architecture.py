@@ -62,7 +62,8 @@ def test_imports_follow_the_flow_of_data():
 def test_a_small_fit_and_its_summary_load_nothing_heavy():
     script = """
 import sys, grshrink
-str(grshrink.GRShrink.from_formula("accel ~ s(times)", grshrink.datasets.load_mcycle()).fit().summary())
+data = grshrink.datasets.load_mcycle()
+str(grshrink.GRShrink.from_formula("accel ~ s(times)", data).fit().summary())
 heavy = "numba statsmodels scipy.stats scipy.optimize matplotlib sklearn rpy2 dask".split()
 print([name for name in heavy if name in sys.modules])
 """
