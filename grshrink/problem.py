@@ -103,8 +103,8 @@ class Problem:
     def unshrunk_columns(self) -> Columns:
         coding = encode(self.design, self.statistic, sorted(self.unshrunk))
         if self._only_intercept:
-            term = np.array([self.design.intercept])
-            return Columns(coding, self.statistic.columns[:, coding.plain], term * 0, term)
+            terms = np.array([self.design.intercept])
+            return Columns(coding, self.statistic.columns[:, coding.plain], terms * 0, terms)
         for term, coefficients in self.controls:
             coding = coding.extended(term, coefficients)
         return self._columns(coding, always_scale=True)

@@ -11,31 +11,40 @@ from .blocks import FloatArray, IntArray
 from .jit import kernel
 
 
-def _vector_update(_: Any, target: Any, at: Any, factor: Any, source: Any, start: Any) -> Any:
-    """``target.flat[at:at + 4] += factor * source.flat[start:start + 4]`` as one vector operation.
+def _outer_update(
+    _: Any, total: Any, at: Any, stride: Any, weight: Any, left: Any, i: Any, right: Any, j: Any
+) -> Any:
+    """Add `weight` times the outer product of two runs into a 4 × 4 patch of `total`.
 
-    numba vectorises loops only, and a loop of four is too short for that.
+    `at`, `i` and `j` are flat positions in `total`, `left` and `right`. This takes four vector
+    operations, which numba would not find: it vectorises only loops, and longer ones.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        run = ir.VectorType(ir.DoubleType(), 4)
+        run, lane = ir.VectorType(ir.DoubleType(), 4), ir.IntType(32)
 
-        def address(array: int, offset: int) -> Any:
+        def address(array: int, offset: Any) -> Any:
             held = context.make_array(signature.args[array])(context, builder, arguments[array])
-            return builder.bitcast(builder.gep(held.data, [arguments[offset]]), run.as_pointer())
+            return builder.bitcast(builder.gep(held.data, [offset]), run.as_pointer())
 
-        factors = ir.Constant(run, ir.Undefined)
-        for lane in range(4):
-            factors = builder.insert_element(factors, arguments[2], ir.IntType(32)(lane))
-        total = address(0, 1)
-        term = builder.fmul(factors, builder.load(address(3, 4), align=8), flags=["contract"])
-        updated = builder.fadd(builder.load(total, align=8), term, flags=["contract"])
-        builder.store(updated, total, align=8)
+        def spread(vector: Any, which: int) -> Any:
+            return builder.shuffle_vector(vector, vector, ir.VectorType(lane, 4)([which] * 4))
 
-    return types.void(target, types.intp, types.float64, source, types.intp), generate
+        weights = spread(builder.insert_element(run(ir.Undefined), arguments[3], lane(0)), 0)
+        factors = builder.fmul(weights, builder.load(address(4, arguments[5]), align=8))
+        terms, row = builder.load(address(6, arguments[7]), align=8), arguments[1]
+        for which in range(4):
+            patch = address(0, row)
+            term = builder.fmul(spread(factors, which), terms, flags=["contract"])
+            updated = builder.fadd(builder.load(patch, align=8), term, flags=["contract"])
+            builder.store(updated, patch, align=8)
+            row = builder.add(row, arguments[2])
+
+    index = types.intp
+    return types.void(total, index, index, types.float64, left, index, right, index), generate
 
 
-_add_run: Any = intrinsic(_vector_update)
+_add_outer: Any = intrinsic(_outer_update)
 
 
 @kernel
@@ -66,11 +75,9 @@ def piecewise_cubic(
         along = (x[row] - breaks[low]) / (breaks[low + np.uint64(1)] - breaks[low])
         start[row] = low
         for cubic in range(4):
-            values[row, cubic] = 0.0
-        power = 1.0
-        for degree in range(4):
-            _add_run(values, 4 * row, power, table, 16 * np.intp(low) + 4 * degree)
-            power *= along
+            value = table[low, 3, cubic] * along + table[low, 2, cubic]
+            value = value * along + table[low, 1, cubic]
+            values[row, cubic] = value * along + table[low, 0, cubic]
 
 
 @kernel
@@ -102,14 +109,12 @@ def banded_cross_product(
 ) -> None:
     """Add left' diag(weights) right into `total`, from its flat position `corner`.
 
-    `right` and `total` are C-ordered, the latter with three spare rows and columns for the runs that overhang.
+    The arrays are C-ordered, and `total` has three spare rows and columns for the runs that overhang.
     """
     stride, rows = total.shape[1], left.shape[1]
     for one in range(left.shape[0]):
         for other in range(right.shape[0]):
             for row in range(rows):
                 at = corner + left_start[one, row] * stride + right_start[other, row]
-                weight = weights[row]
-                for offset in range(4):
-                    factor = left[one, row, offset] * weight
-                    _add_run(total, at + offset * stride, factor, right, 4 * (other * rows + row))
+                i, j = 4 * (one * rows + row), 4 * (other * rows + row)
+                _add_outer(total, at, stride, weights[row], left, i, right, j)

@@ -10,7 +10,7 @@ from grshrink_formulas import Term
 
 from ..effects import has_grid
 from ..results import Results
-from .panels import GREY, INK, dots, legend, panels, text, thinned
+from .panels import GREY, INK, concise_dates, dots, legend, panels, text, thinned
 
 _MOST_PANELS, _MOST_LABELS = 24, 30
 
@@ -94,10 +94,7 @@ def _curves(
         legend(ax, handles)
     ax.set_xlabel(text(term.argument_names[0]))
     if term.is_time[0] and table[x].dtype.kind == "M":
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        concise_dates(ax)
 
 
 def _contours(ax: Any, term: Term, table: pd.DataFrame, rows: pd.DataFrame | None) -> None:
@@ -138,7 +135,7 @@ def _levels(ax: Any, term: Term, table: pd.DataFrame, rows: pd.DataFrame | None)
         place = dict(zip(cells, places, strict=True))
         at = [place.get(cell, np.nan) for cell in rows.iloc[:, :count].itertuples(False, None)]
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(at))
-        dots(ax, at + jitter, rows["partial_residual"])
+        dots(ax, jitter + at, rows["partial_residual"])
     labels = [] if many else [text(", ".join(map(str, cell))) for cell in cells]
     slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 36 else {}
     ax.set_xticks(places[: len(labels)], labels, **slanted)

@@ -7,7 +7,7 @@ import numpy as np
 from grshrink_bases.errors import GRShrinkError
 
 try:
-    from matplotlib import pyplot
+    from matplotlib import dates, pyplot
 except ImportError as error:
     raise ImportError('Plots need matplotlib: install the extra "grshrink[plot]".') from error
 
@@ -38,6 +38,13 @@ def legend(ax: Any, handles: dict[Any, Any], title: str | None = None) -> None:
     ax.legend(
         handles.values(), labels, title=title and text(title), frameon=False, fontsize="small"
     )
+
+
+def concise_dates(ax: Any) -> None:
+    """Keep the dates along the bottom from running into each other."""
+    locator = dates.AutoDateLocator(maxticks=7)  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_locator(locator)
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def dots(ax: Any, x: Any, y: Any, color: Any = GREY) -> None:
