@@ -42,7 +42,7 @@ def test_a_fit_to_one_array_column_without_its_rows_still_converts(r):
 
 def test_an_r_data_frame_with_factors_and_missing_values_is_fitted_as_lm_fits_it(r):
     frame = session.evaluate("transform(airquality, Month = factor(Month, levels = 9:5))")
-    formula = "Ozone ~ Month + Solar.R"
+    formula = "Ozone ~ Month + `Solar.R`"
     results = GRShrink.from_formula(formula, frame).fit("ols")
     assert_allclose(results.params, r("coef(lm(as.formula(f), d))", f=formula, d=frame), rtol=1e-8)
     pd.testing.assert_frame_equal(
