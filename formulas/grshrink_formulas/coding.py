@@ -21,6 +21,8 @@ from scipy.linalg import helmert
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import FormulaError, unknown
 
+from .limits import MAX_CONTRAST_LEVELS, check_term
+
 Item = TypeVar("Item")
 
 
@@ -44,6 +46,7 @@ class Coding:
             return cls(
                 tuple(f"[T.{x}]" for x in others), tuple(f"[{x}]" for x in labels), reference
             )
+        check_term(name, len(levels), "levels under these contrasts", MAX_CONTRAST_LEVELS)
         if len(levels) == 1:
             return cls.of(None, levels, name)
         try:

@@ -60,9 +60,11 @@ def _for_arithmetic(value: Any) -> Any:
     """Widen integers and booleans, which would overflow or saturate."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "iub":
         return value.astype(np.float64)
-    if isinstance(value, Labels) and not all(isinstance(level, str) for level in value.levels):
-        return as_numbers(value, "A column in arithmetic")
-    return _for_pandas(value)
+    return as_numbers(value, "each column") if isinstance(value, Labels) else _for_pandas(value)
+
+
+def _is_text(value: Any) -> bool:
+    return all(isinstance(each, str) for each in getattr(value, "levels", [value]))
 
 
 def _factor(values: Column, levels: Any = None) -> Labels:
@@ -130,7 +132,8 @@ class Builtin:
         function = ELEMENTWISE[self.name]
         if function in (_factor, _as_numeric):
             return function(*arguments, **options)
-        if self.name not in _ARITHMETIC:
+        joins_text = self.name == "operator.add" and all(map(_is_text, arguments))
+        if self.name not in _ARITHMETIC or joins_text:
             return function(*map(_for_pandas, arguments), **options)
         result = function(*map(_for_arithmetic, arguments), **options)
         whole = self.name.removeprefix("operator.") in _WHOLE and all(
@@ -263,21 +266,10 @@ def evaluate(node: Node, frame: Frame, name: str) -> Column:
     except GRShrinkError as error:
         raise type(error)(f"In {name}: {error}") from None
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        raise FormulaError(f"Cannot evaluate {name}. {cause}{_text_hint(arguments)}") from error
+        raise FormulaError(f"Cannot evaluate {name}. {type(error).__name__}: {error}") from error
     if (np.ndim(result) == 0 and not isinstance(result, Labels)) or len(result) != len(frame):
         raise depends_on_other_rows(name)
     return widened(as_column(result, name))
-
-
-def _text_hint(arguments: list[Any]) -> str:
-    try:
-        for argument in arguments:
-            if isinstance(argument, Labels):
-                as_numbers(argument, "For arithmetic, a column")
-    except DataError as error:
-        return f"\n{error}"
-    return ""
 
 
 def depends_on_other_rows(name: str) -> FormulaError:

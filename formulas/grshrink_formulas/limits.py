@@ -4,6 +4,10 @@ from grshrink_bases.errors import DataError
 
 #: The most levels, or columns, of one term.
 MAX_TERM_COLUMNS = 10_000
+#: The most levels of a factor whose contrasts are not treatment contrasts, and so are a matrix.
+MAX_CONTRAST_LEVELS = 2_000
+#: The most entries, rows × columns, of a matrix that one expression computes and the model holds.
+MAX_COMPUTED_ENTRIES = 250_000_000
 #: The most columns of a model.
 MAX_COLUMNS = 50_000
 #: The most entries, min(rows, columns) × columns, of the statistic that rows are reduced to.
@@ -12,12 +16,12 @@ MAX_ENTRIES = 120_000_000
 MAX_MAGNITUDE = 1e100
 
 
-def check_term(name: str, count: float, what: str = "columns") -> None:
+def check_term(
+    name: str, count: float, what: str = "columns", limit: int = MAX_TERM_COLUMNS
+) -> None:
     """Refuse a term with too many columns or levels."""
-    if count > MAX_TERM_COLUMNS:
-        raise DataError(
-            f"{name} has {count:,} {what}, over the limit of {MAX_TERM_COLUMNS:,} for one term."
-        )
+    if count > limit:
+        raise DataError(f"{name} has {count:,} {what}, over the limit of {limit:,} for one term.")
 
 
 def check_model(rows: int, columns: int, widest: str) -> None:

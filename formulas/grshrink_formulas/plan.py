@@ -14,6 +14,7 @@ from .binding import Unlearnt
 from .columns import Labels
 from .encoder import Categorical, Numeric
 from .expressions import Call, Name, Node, columns_of
+from .limits import MAX_COMPUTED_ENTRIES, check_term
 from .sources import Source
 from .transforms import as_number, constants, learn, sample_of, unlearnt_basis
 
@@ -151,6 +152,8 @@ class Plan:
             piece = twin
         else:
             width = sample.shape[1] if isinstance(sample, np.ndarray) and sample.ndim == 2 else 1
+            if width > 1 and not isinstance(node, Name):
+                check_term(name, width * len(self.source.sample), "values", MAX_COMPUTED_ENTRIES)
             piece = self._pieces[name, "number"] = Piece(name, variables, len(self.numeric))
             node = node if is_array else as_number(node, self.source, name)
             self.numeric.append(Numeric(name, node, self._rows, width))

@@ -61,7 +61,9 @@ def _subset_positions(subset: Any, data: Data) -> IntArray | None:
     elif not is_flag(column := aligned(subset, _length(subset), "subset")):
         labels = pd.Index(list(subset))
         if not (known := labels.isin(data.index)).all():
-            raise DataError(f"subset has the label {labels[~known][0]!r}, which the data lack.")
+            raise DataError(
+                f"subset has the label {labels[~known].tolist()[0]!r}, which the data lack."
+            )
         return np.asarray(data.index.get_indexer_for(labels))
     else:
         column = aligned(subset, data.index, "subset")
