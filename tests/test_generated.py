@@ -97,9 +97,10 @@ def test_a_generated_formula_fits_or_is_refused(tmp_path_factory, frame, terms, 
     path = tmp_path_factory.getbasetemp() / "generated"
     results.save(path)
     if weights is None:
+        frame = frame[frame.y.notna()]  # the other rows may have levels that the fit never saw
         predicted = load(path).predict(frame)
         np.testing.assert_array_equal(predicted, results.predict(frame))
-        assert predicted.index.equals(frame.index) and predicted.count() >= results.nobs
+        assert predicted.index.equals(frame.index) and predicted.count() == results.nobs
     return None
 
 

@@ -165,7 +165,8 @@ def test_new_rows_for_arrays_are_matched_by_name_or_else_by_position():
     exog = FRAME[["x", "z"]].assign(const=1.0)
     results = GRShrink(FRAME.y.sort_index(), exog).fit()
     expected = results.fittedvalues.to_numpy()
-    assert_same_fit(results, GRShrink(FRAME.y.to_numpy(), exog.to_numpy()).fit())
+    unnamed = GRShrink(FRAME.y.to_numpy(), exog.to_numpy()).fit()
+    assert_allclose(unnamed.predict(exog.set_axis(["x2", "x1", "const"], axis=1)), expected)
     assert_allclose(results.predict(exog.iloc[:, ::-1]), expected)
     assert_allclose(results.predict(exog.to_numpy().tolist()), expected)
     assert_allclose(results.predict(exog.to_numpy()[0]), expected[:1])
@@ -175,7 +176,7 @@ def test_new_rows_for_arrays_are_matched_by_name_or_else_by_position():
         results.predict(exog.rename(columns={"z": "Z"}))
 
 
-@pytest.mark.parametrize("term", ["s(x)", "cubic(x)", "thin_plate(x)", "mix(x)"])
+@pytest.mark.parametrize("term", ["s(x)", "cubic(x)", "thin_plate(x)", "mix(x)", "bs(x, df=5)"])
 def test_predictions_beyond_the_data_are_continuous_with_widening_bands(term):
     beyond = {"x": FRAME.x.max() + np.array([0, 1e-7, 1, 10, 1e4])}
     table = fit(f"y ~ {term}").get_prediction(beyond).summary_frame()
@@ -308,11 +309,13 @@ def test_numbers_held_as_text_are_shown_in_an_error(values, shown, term):
 def test_a_few_numeric_codes_and_anything_in_c_are_factors():
     codes = FRAME.assign(k=FRAME.k.astype(str), x=FRAME.x.map("{:.1f}".format))
     assert_same_fit(fit("y ~ k", codes), fit("y ~ C(k)"))
+    bands = FRAME.assign(age=[f"{5 * (at % 15)}-{5 * (at % 15) + 4}" for at in range(N)])
+    assert len(fit("y ~ age", bands).params) == 15
     assert len(fit("y ~ C(x)", codes).params) == codes.x.nunique()
 
 
 def test_the_callers_data_is_neither_changed_nor_relied_on():
-    frame, extra, power = make_frame(), np.linspace(0, 1, N), [2]  # noqa: F841
+    frame, extra, power = make_frame(), np.linspace(0, 1, N), [2]
     weights = frame.w.to_numpy(copy=True)
     formula = "y ~ s(x) + g + extra + I(z ** power[0])"
     model = GRShrink.from_formula(formula, frame, weights=weights)
@@ -481,16 +484,17 @@ def test_any_column_name_works_in_backticks_q_and_a_dot(name):
 
 
 def test_variables_and_columns_may_share_a_functions_name():
-    s, cubic, C, center = 5, lambda v: v**3, "text", 0  # noqa: F841
+    s, k, cubic, C, center = 5, 5, lambda v: v**3, "text", 0  # noqa: F841
     frame = FRAME.rename(columns={"x": "s", "g": "C", "z": "np", "k": "random"})
-    results = fit("y ~ cubic(s, k=5) + C(C) + center(np) + np.abs(np) + random(random)", frame)
-    assert_same_fit(results, fit("y ~ cubic(x, k=s) + g + z + abs(z) + random(k)"))
+    results = fit("y ~ cubic(s, k=s) + C(C) + center(np) + np.abs(np) + random(random)", frame)
+    assert_same_fit(results, fit("y ~ cubic(x, k=k) + g + z + abs(z) + random(k)"))
 
 
 @pytest.mark.parametrize(
     ("theirs", "ours"),
     [
         ("I(k^2 + 1) + I(-x^2)", "I(k**2 + 1) + I(-(x**2))"),
+        ("I(x * (flag | (z > 0)))", "np.where(np.logical_or(flag, z > 0), x, 0)"),
         ("(x + z + g)^2", "(x + z + g)**2"),
         ("factor(k) + as.factor(flag)", "C(k) + C(flag)"),
         ("log(x) + sqrt(x) + sin(pi * z)", "np.log(x) + np.sqrt(x) + np.sin(np.pi * z)"),
@@ -509,6 +513,7 @@ def test_spellings_from_r_work(theirs, ours):
     [
         ("y ~ x + (1|k)", r"random\(k\)"),
         ("y ~ (1 + x | g)", r"random\(g\)"),
+        ("y ~ (x || k)", r"random\(k\)"),
         ("y ~ x + 1|k", r"random\(k\)"),
         ("y ~ x^2", r"I\(x\*\*2\)"),
         ('y ~ s(x, bs="cc")', "period="),

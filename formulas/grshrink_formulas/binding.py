@@ -78,7 +78,8 @@ class Binder:
 
     def _captured(self, name: str, value: Any, rowwise: bool) -> Node:
         is_array = isinstance(value, list) or len(getattr(value, "shape", ())) in (1, 2)
-        if rowwise and self._takes_arrays and is_array and len(value) == len(self._data.index):
+        fits = is_array and (isinstance(value, pd.Series) or len(value) == len(self._data.index))
+        if rowwise and self._takes_arrays and fits:
             self.arrays[name] = value
             return Name(name)
         return Constant(value)
@@ -166,7 +167,7 @@ class Binder:
         elif isinstance(tree.func, ast.Name):
             name, function = tree.func.id, self._function(tree.func.id)
         else:
-            return self._other(tree, rowwise)
+            raise FormulaError(f"Cannot read {ast.unparse(tree)}: a function must have a name.")
         if isinstance(function, str | SplineTerm):
             return self._term(tree, name, function)
         given = tree.args
@@ -199,14 +200,22 @@ class Binder:
         count = 1 if function == "C" else len(tree.args)
         variables = tuple(map(self.variable, tree.args[:count]))
         rest = zip(("contrast", "levels", "more"), tree.args[count:], strict=False)
-        options = (*((key, _copied(self._bind(each, False))) for key, each in rest),)
+        options = tuple((key, self._setting(each)) for key, each in rest)
         return Call(Unlearnt(name, function), variables, options + self._options(tree))
 
     def _options(self, tree: ast.Call) -> tuple[tuple[str, Node], ...]:
         return tuple(
-            (str(each.arg), _copied(self._bind(each.value, each.arg == "by")))
-            for each in tree.keywords
+            (str(k.arg), self._bind(k.value, True) if k.arg == "by" else self._setting(k.value))
+            for k in tree.keywords
         )
+
+    def _setting(self, tree: ast.expr) -> Node:
+        """Bind an option. In ``s(x, k=k)``, the caller's number is meant even beside a column k."""
+        if isinstance(tree, ast.Name) and isinstance(
+            self._scope.get(tree.id), int | np.integer | type
+        ):
+            return Constant(self._scope[tree.id])
+        return _copied(self._bind(tree, False))
 
     def _folded(self, tree: ast.expr, call: Call, rowwise: bool) -> Node:
         """Make a call that reads no column, once and for all."""

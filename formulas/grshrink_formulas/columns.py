@@ -230,7 +230,10 @@ class ColumnType:
             raise DataError(f"{name} held {self.kind}s in training, but not now: {error}") from None
 
     def _times(self, column: Column) -> Column:
-        if isinstance(column, Labels) or is_missing(column).all():
+        is_text = isinstance(column, Labels) and not any(
+            isinstance(x, _NUMBER) for x in column.levels
+        )
+        if is_text or is_missing(column).all():
             text = as_series(column).astype(object)
             dated = self.kind == "date"
             parsed = pd.to_datetime(text, format="ISO8601") if dated else pd.to_timedelta(text)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,8 @@ class Design:
     formula: str | None  #: None for arrays
     response_shift: float
     labelled: bool  #: whether results carry labels
+    #: Without a formula: whether new columns are matched by name ("frame") or position ("array").
+    exog: Literal["frame", "array"] | None = None
     #: For arrays, the value of the constant column that is the intercept.
     constant: float = 1.0
 
@@ -239,7 +241,7 @@ class Design:
         `offset` and `weights` are values or a column's name, and default to the column that
         training named. With `response`, that is read too, and rows of weight zero are left out.
         """
-        return new_rows(self.encoder, data, offset, weights, response, arrays=self.formula is None)
+        return new_rows(self.encoder, data, offset, weights, response, exog=self.exog)
 
     def lazily(self, function: Callable[..., Any], data: Any, offset: Any = None) -> Any:
         """Map ``function(partition, offset=)`` over a Dask DataFrame, to a lazy Series."""

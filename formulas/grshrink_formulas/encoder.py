@@ -11,8 +11,8 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import DataError
 
-from .columns import ColumnType, Labels, as_labels
-from .expressions import Name, Node, evaluate
+from .columns import Column, ColumnType, Labels, as_labels
+from .expressions import Name, Node, evaluate, unwrapped
 from .frames import OFFSET, WEIGHTS, Frame
 from .rows import Table
 from .transforms import finite_numbers
@@ -110,6 +110,14 @@ class Encoder:
             _weights(frame) if WEIGHTS in frame.columns else None,
             np.sum(offsets, axis=0) if offsets else None,
         )
+
+    def column(self, table: Table, name: str) -> Column | None:
+        """Find the data's column `name` in `table`, if the formula uses it as it is."""
+        for variable, labels in zip(self.categorical, table.labels, strict=True):
+            if unwrapped(variable.expression) == Name(name):
+                return labels
+        starts = (each.start for each in self.numeric if each.expression == Name(name))
+        return next((table.numbers[start] for start in starts), None)
 
     def recode(self, table: Table) -> Table:
         """Give a table that was made before the levels were known the final codes."""

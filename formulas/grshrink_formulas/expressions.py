@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from patsy.splines import BS
 
 from grshrink_bases import Basis
 from grshrink_bases.blocks import FloatArray
@@ -178,7 +179,26 @@ class Remembered:
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         transform = self.family.__new__(self.family)
         vars(transform).update(self.state)
-        return transform.transform(*arguments, **options)
+        if self.family is not BS:
+            return transform.transform(*arguments, **options)
+        low, high = self.state["_all_knots"][[0, -1]]
+        x = np.asarray(arguments[0], dtype=np.float64).reshape(-1)
+        return _continued(
+            lambda at: transform.transform(at, *arguments[1:], **options), x, low, high
+        )
+
+
+def _continued(
+    columns: Callable[[FloatArray], FloatArray], x: FloatArray, low: float, high: float
+) -> FloatArray:
+    """Continue patsy's ``bs``, which refuses any `x` beyond its knots, along its end tangents."""
+    edge = x.clip(low, high)
+    values, outside = columns(edge), x != edge
+    if outside.any():
+        x, edge = x[outside], edge[outside]
+        near = edge + 1e-6 * ((low + high) / 2 - edge)
+        values[outside] += (values[outside] - columns(near)) * ((x - edge) / (edge - near))[:, None]
+    return values
 
 
 @dataclass(frozen=True)
@@ -235,6 +255,12 @@ def columns_of(node: Node) -> list[str]:
     return list(dict.fromkeys(each.column for each in walk(node) if isinstance(each, Name)))
 
 
+def unwrapped(node: Node) -> Node:
+    """Look through ``C()`` to the values that it makes a factor of."""
+    is_factor = isinstance(node, Call) and node.operation == Builtin("factor")
+    return node.arguments[0] if isinstance(node, Call) and is_factor else node
+
+
 def clock_of(node: Node) -> Elapsed | None:
     """Give the conversion that made `node` a number, if it is a time."""
     operation = node.operation if isinstance(node, Call) else None
@@ -267,7 +293,10 @@ def evaluate(node: Node, frame: Frame, name: str) -> Column:
         raise type(error)(f"In {name}: {error}") from None
     except Exception as error:
         raise FormulaError(f"Cannot evaluate {name}. {type(error).__name__}: {error}") from error
-    if (np.ndim(result) == 0 and not isinstance(result, Labels)) or len(result) != len(frame):
+    single = (
+        isinstance(result, str) or not hasattr(result, "__len__") or not getattr(result, "ndim", 1)
+    )
+    if single or len(result) != len(frame):
         raise depends_on_other_rows(name)
     return widened(as_column(result, name))
 

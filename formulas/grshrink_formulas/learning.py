@@ -16,11 +16,13 @@ from .expressions import clock_of
 from .limits import MAX_MAGNITUDE, check_magnitude
 from .plan import Piece, Plan, Special
 from .rows import Rows, Table, threaded
-from .summaries import MAX_VALUES, Distinct, Levels, Ranges, evenly_spaced, merge_each
+from .summaries import Distinct, Levels, Ranges, evenly_spaced, merge_each
 from .transforms import distinct_points, learnt_basis
 
+_CHUNK_ROWS = 2**21
 _THREADED_ROWS = 30_000
-_NUMBER_LIKE = re.compile(r"\s*[-+<>(]?[$€£]?\s*[.,]?\d[\d.,:/\s'eET+-]*\s*[^\d\s]{0,6}\s*")
+_NUMBER_LIKE = re.compile(r"\s*[-+<>]?[$€£]?\s*[.,]?\d[\d.,:/\s'eET+-]*\s*[^\d\s]{0,6}\s*")
+_BAND_OR_RANK = re.compile(r"\d{1,3}(\.\d+)?\s*-\s*[\d.]+\D*|\d+(st|nd|rd|th)")
 _DECIMAL = re.compile(r"\d[.,]\d")
 
 
@@ -55,7 +57,7 @@ def _summarise(
     def points(smooth: tuple[Basis, list[int]]) -> _Points:
         return _Points(distinct_points(smooth[0], [table.numbers[row] for row in smooth[1]]))
 
-    alone = _THREADED_ROWS < len(table) < MAX_VALUES  # full chunks already share the cores
+    alone = _THREADED_ROWS < len(table) < _CHUNK_ROWS  # full chunks already share the cores
     return [
         Ranges.of(table.numbers),
         Ranges.of(net[None]),
@@ -73,7 +75,7 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
     }
     factors = [each.name for each in encoder.categorical]
     summarise = partial(_summarise, factors, list(smooths.values()))
-    ranges, response, *rest = rows.reduce(summarise, merge_each, MAX_VALUES)
+    ranges, response, *rest = rows.reduce(summarise, merge_each, _CHUNK_ROWS)
     _check_sizes(ranges, [v.name for v in encoder.numeric for _ in range(v.width)])
     _check_sizes(response, [encoder.response.name])
     levels: list[Levels] = rest[: len(factors)]
@@ -104,14 +106,14 @@ def _check_sizes(ranges: Ranges, names: Sequence[str]) -> None:
 def _check_text(piece: Piece, levels: Sequence[Levels], count: int) -> None:
     """Refuse to make a dummy of each value of text that is meant as numbers or dates.
 
-    A few codes such as "4", "6" and "8", or "1st" and "2nd", do make a factor.
+    A few codes such as "4", "6" and "8", bands such as "20-24" and ranks do make a factor.
     """
     if not piece.categorical or piece.explicit or levels[piece.slot].declared:
         return
     found = levels[piece.slot].levels
     words = [each for each in found if isinstance(each, str)]
     numbers = sum(type(each) in (int, float) for each in found)
-    alike = [each for each in words if _NUMBER_LIKE.fullmatch(each)]
+    alike = [x for x in words if _NUMBER_LIKE.fullmatch(x) and not _BAND_OR_RANK.fullmatch(x)]
     if not words or 2 * (len(alike) + numbers) <= len(found):
         return
     if len(found) > min(10, max(count / 2, 2)) or numbers or any(map(_DECIMAL.search, alike)):
@@ -120,5 +122,5 @@ def _check_text(piece: Piece, levels: Sequence[Levels], count: int) -> None:
         raise DataError(
             f"{piece.name} looks like numbers or dates, but holds text such as "
             f"{(strays or odd or words)[0]!r}. Convert it with pd.to_numeric or pd.to_datetime, "
-            f"or write C({piece.name}) for one level per value."
+            f"or for one level per value, make it categorical or write C({piece.name})."
         )

@@ -40,14 +40,13 @@ def matrix_columns(values: Any, name: str) -> Sequence[Column]:
     return list(matrix.T) if isinstance(matrix, np.ndarray) and matrix.ndim == 2 else [matrix]
 
 
-def _by_position(data: Any, names: Sequence[str]) -> tuple[Data, bool]:
+def _named(data: Any, names: Sequence[str], by_name: bool) -> tuple[Data, bool]:
     """Name the columns of new rows for a model of arrays, and say whether they have labels."""
     if isinstance(data, pd.Series) and len(names) == 1 and names[0] not in data.index:
         return Data(data.to_frame(names[0])), True
     if is_frame(data) or (isinstance(data, pd.Series) and set(names) <= set(map(str, data.index))):
         named = Data(data)
-        numbered = all(name == "const" or name.removeprefix("x").isdecimal() for name in names)
-        if set(names) & set(named.names) - {"const"} or not numbered:
+        if by_name or isinstance(data, dict):
             return named, True
         columns = list(named.read(named.names).values())
     else:
@@ -68,9 +67,7 @@ def _finish(frame: Frame, table: Table, labelled: bool) -> NewRows:
     complete = np.full(len(frame.index), frame.positions is None)
     if frame.positions is not None:
         complete[frame.positions] = True
-    rows = MemoryRows(
-        table, Frame({}, frame.index, frame.positions, frame.dropped), labelled=labelled
-    )
+    rows = MemoryRows(table, Frame({}, frame.index, frame.positions, frame.dropped), labelled)
     return NewRows(rows, complete, frame.index if labelled else None)
 
 
@@ -79,14 +76,16 @@ def _columns(variables: Collection[Numeric | Categorical]) -> list[str]:
 
 
 def new_rows(
-    encoder: Encoder, given: Any, offset: Any, weights: Any, response: bool, *, arrays: bool
+    encoder: Encoder, given: Any, offset: Any, weights: Any, response: bool, *, exog: str | None
 ) -> NewRows:
     """Evaluate every term on the complete rows of `given`."""
     outcome: tuple[Numeric, ...] = (encoder.response,) if response else ()
-    if arrays and response:
+    if exog and response:
         raise DataError("A model of arrays cannot find its response in new data.")
     names = _columns((*encoder.numeric, *encoder.categorical, *encoder.offsets, *outcome))
-    data, labelled = _by_position(given, list(encoder.types)) if arrays else (Data(given), True)
+    data, labelled = (
+        _named(given, list(encoder.types), exog == "frame") if exog else (Data(given), True)
+    )
     data.first_used = names
     columns = data.read(names)
     if offset is None and encoder.offset == OFFSET:

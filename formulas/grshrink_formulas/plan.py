@@ -13,7 +13,7 @@ from grshrink_bases.errors import DataError, FormulaError, unknown
 from .binding import Unlearnt
 from .columns import Labels
 from .encoder import Categorical, Numeric
-from .expressions import Call, Name, Node, columns_of
+from .expressions import Call, Name, Node, columns_of, unwrapped
 from .limits import MAX_COMPUTED_ENTRIES, check_term
 from .sources import Source
 from .transforms import as_number, constants, learn, sample_of, unlearnt_basis
@@ -88,9 +88,8 @@ class Plan:
             return len(pieces) == 1
         if not (pieces[0].categorical and by.categorical):
             return False
-        nodes = [self.categorical[each.slot].expression for each in (pieces[0], by)]
-        bare = [n.arguments[0] if isinstance(n, Call) and _is_factor(n) else n for n in nodes]
-        return bare[0] == bare[1]
+        one, other = (unwrapped(self.categorical[each.slot].expression) for each in (pieces[0], by))
+        return one == other
 
     def outcome(self, factor: Bound) -> Numeric:
         """Plan the response or an offset."""
@@ -160,10 +159,6 @@ class Plan:
             self._rows += width
         self._pieces[name, role] = piece
         return piece
-
-
-def _is_factor(call: Call) -> bool:
-    return getattr(call.operation, "name", None) == "factor"
 
 
 def _call(tree: ast.expr | None) -> ast.Call:

@@ -217,14 +217,15 @@ def prepare_arrays(
     row = _constant_row(learnt.ranges.low, learnt.ranges.high)
     terms = Assembler(plan, learnt, intercept=row is not None).terms(reorder=False)
     check_terms(terms, rows.nobs)
+    design = Design(
+        tuple(terms), learnt.encoder, None, 0.0, labelled, "frame" if named else "array"
+    )
     if row is None:
-        return Design(tuple(terms), learnt.encoder, None, 0.0, labelled), rows
+        return design, rows
     at = next(at for at, t in enumerate(terms) if t.kind == "numeric" and t.numbers[0].slot == row)
     terms[at] = replace(terms[at], kind="intercept", shift=())
-    constant = float(learnt.ranges.low[row])
-    return Design(
-        tuple(terms), learnt.encoder, None, learnt.response_mean, labelled, constant
-    ), rows
+    constant, shift = float(learnt.ranges.low[row]), learnt.response_mean
+    return replace(design, terms=tuple(terms), response_shift=shift, constant=constant), rows
 
 
 def _constant_row(low: Any, high: Any) -> int | None:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_bases.errors import DataError
 
-from .columns import Labels, as_series, is_missing
+from .columns import Column, Labels, as_series, is_missing
 from .frames import Frame, aligned
 
 Item = TypeVar("Item")
@@ -131,17 +131,21 @@ class Rows(ABC):
         """Pick these rows' entries from `values`, the argument called `name`.
 
         `values` is a Series, matched by index; an array with one entry for each row of the
-        caller's data, or for each of these rows; or the name of a column that was kept.
+        caller's data, or for each of these rows; or the name of a column that was kept, or that the
+        formula uses as it is.
         """
 
 
+@dataclass(frozen=True, eq=False)
 class MemoryRows(Rows):
-    """Rows held in this process. `origin` says where they stood, and holds any kept columns."""
+    """Rows held in this process."""
 
     in_memory = True
 
-    def __init__(self, table: Table, origin: Frame, *, labelled: bool) -> None:
-        self._table, self._origin, self._labelled = table, origin, labelled
+    _table: Table
+    _origin: Frame  #: where the rows stood in the caller's data, and any columns kept from it
+    _labelled: bool
+    _find: Callable[[Table, str], Column | None] | None = None  #: a column, in the table
 
     @property
     def nobs(self) -> int:
@@ -166,20 +170,20 @@ class MemoryRows(Rows):
         return reduce(merge, threaded(function, self._table.chunks(size)))
 
     def transform(self, function: Callable[[Table], Table]) -> Rows:
-        return MemoryRows(function(self._table), self._origin, labelled=self._labelled)
+        return replace(self, _table=function(self._table))
 
     def take(self, positions: IntArray) -> Rows:
-        origin = self._origin.take(positions)
-        return MemoryRows(self._table[positions], origin, labelled=self._labelled)
+        return replace(self, _table=self._table[positions], _origin=self._origin.take(positions))
 
     def align(self, values: Any, name: str) -> NDArray[Any]:
         origin = self._origin
         if isinstance(values, str):
-            if values not in origin.columns:
+            found = self._find(self._table, values) if self._find else None
+            column = origin[values] if values in origin.columns else found
+            if column is None:
                 raise DataError(
                     f"The model kept no column {values!r}. Pass {name}=data[{values!r}] instead."
                 )
-            column = origin[values]
         elif (
             self._labelled
             and isinstance(values, pd.Series)

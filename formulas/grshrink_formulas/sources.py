@@ -4,10 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from .columns import Column
 from .frames import Frame
-from .rows import MemoryRows, Rows, Summary, Table, no_rows
+from .rows import MemoryRows, Rows, Summary, no_rows
+
+if TYPE_CHECKING:
+    from .encoder import Encoder
 
 
 class Source(ABC):
@@ -23,7 +27,7 @@ class Source(ABC):
         """Summarise each frame that has rows, and merge the summaries."""
 
     @abstractmethod
-    def rows(self, encode: Callable[[Frame], Table]) -> Rows:
+    def rows(self, encode: "Encoder") -> Rows:
         """Evaluate the frames into the model's own rows."""
 
 
@@ -44,7 +48,7 @@ class MemorySource(Source):
     ) -> Summary:
         return function(self.sample)
 
-    def rows(self, encode: Callable[[Frame], Table]) -> Rows:
+    def rows(self, encode: "Encoder") -> Rows:
         frame = self.sample
         origin = replace(frame, columns=self._kept)
-        return MemoryRows(encode(frame), origin, labelled=self._labelled)
+        return MemoryRows(encode(frame), origin, self._labelled, encode.column)

@@ -70,7 +70,7 @@ def _timestamp(text: str, zone: datetime.tzinfo | None) -> pd.Timestamp:
     return pd.Timestamp(text) if zone is None else pd.Timestamp(text).tz_convert(zone)
 
 
-def _index(levels: Sequence[Any], names: Sequence[Any]) -> "pd.Index[Any]":
+def _index(levels: Sequence[Any], names: list[Any]) -> Any:
     if len(levels) == 1:
         return pd.Index(levels[0], name=names[0], tupleize_cols=False)
     return pd.MultiIndex.from_arrays(levels, names=names)
@@ -114,7 +114,7 @@ _VALUES: dict[str, tuple[Any, Callable[[Any], Iterable[Any]], Callable[..., Any]
     "positions": (
         pd.RangeIndex,
         lambda x: (x.start, x.stop, x.step, x.name),
-        lambda *x: pd.RangeIndex(*x[:3], name=x[3]),
+        lambda start, stop, step, name: pd.RangeIndex(start, stop, step, name=name),
     ),
     "index": (
         pd.Index,
@@ -163,7 +163,7 @@ class Writer:
             known = next((name for name, each in _TRANSFORMS.items() if each is value.family), None)
             tag = "own transform" if known is None else "transform"
             return {tag: [known or value.name, self.write(value.state)]}
-        if isinstance(value, type) and _TYPES.get(value.__name__) is value:
+        if isinstance(value, type) and value in _TYPES.values():
             return {"type": value.__name__}
         for tag, (types, parts, _) in _VALUES.items():
             if isinstance(value, types):

@@ -13,7 +13,7 @@ from grshrink_bases.blocks import FloatArray
 from .columns import Labels
 from .limits import check_term
 
-#: The most distinct values, and distinct rows, that are kept for placing knots.
+#: Up to this many distinct values, or distinct rows, knots are placed from all of them.
 MAX_VALUES = 2**20
 MAX_POINTS = 2**14
 
@@ -72,8 +72,8 @@ class Distinct:
     """Sorted distinct values (n,) or rows (n, d).
 
     When there are too many, only those whose hash begins with `halvings` zero bits are kept,
-    for the fewest halvings that suffice. Whether a value is kept thus depends on the set of
-    values alone, not on how the rows were ordered or split.
+    for the fewest halvings that leave few enough. Whether a value is kept thus depends on the
+    set of values alone, not on how the rows were ordered or split.
     """
 
     kept: FloatArray
@@ -82,23 +82,17 @@ class Distinct:
 
     @classmethod
     def of(cls, values: FloatArray) -> "Distinct":
-        distinct = _distinct(values)
-        return cls._thinned(distinct, 0, _extremes(distinct))
+        kept, halvings = _reduced(values, 0)
+        exact_ends = kept.ndim == 1 and not halvings
+        return cls(
+            kept, halvings, kept[:: len(kept) - 1 or 1].copy() if exact_ends else _extremes(values)
+        )
 
     def merge(self, other: "Distinct") -> "Distinct":
         halvings = max(self.halvings, other.halvings)
-        sides = [
-            s.kept if s.halvings == halvings else _thin(s.kept, halvings) for s in (self, other)
-        ]
-        extremes = _extremes(_distinct(np.concatenate([self.extremes, other.extremes])))
-        return self._thinned(_distinct(np.concatenate(sides)), halvings, extremes)
-
-    @classmethod
-    def _thinned(cls, kept: FloatArray, halvings: int, extremes: FloatArray) -> "Distinct":
-        while len(kept) > (MAX_VALUES if kept.ndim == 1 else MAX_POINTS):
-            halvings += 1
-            kept = _thin(kept, halvings)
-        return cls(kept, halvings, extremes)
+        both = np.concatenate([self.kept, other.kept])
+        extremes = _extremes(np.concatenate([self.extremes, other.extremes]))
+        return Distinct(*_reduced(both, halvings), extremes)
 
     @property
     def points(self) -> FloatArray:
@@ -113,13 +107,41 @@ def _distinct(values: FloatArray) -> FloatArray:
     else:
         ordered = values[np.lexsort(values.T[::-1])]
         changed = (ordered[1:] != ordered[:-1]).any(axis=1)
-    return ordered if changed.all() else ordered[np.concatenate([[True], changed])]
+    return (
+        ordered
+        if np.count_nonzero(changed) == len(changed)
+        else ordered[np.concatenate([[True], changed])]
+    )
 
 
-def _extremes(distinct: FloatArray) -> FloatArray:
-    if distinct.ndim == 1:
-        return np.array([distinct[0], distinct[-1]])
-    return distinct.take(np.append(distinct.argmin(axis=0), distinct.argmax(axis=0)), axis=0)
+def _reduced(values: FloatArray, halvings: int) -> tuple[FloatArray, int]:
+    """Sort and thin `values`, by at least `halvings`.
+
+    Whether there are too many is judged from a hashed sample of them, which spares sorting
+    the rest. The sample is allowed a quarter more than its share of the limit, a margin of
+    twenty standard deviations or more, so all are kept up to the limit.
+    """
+    limit, first = (MAX_VALUES, 4) if values.ndim == 1 else (MAX_POINTS, 1)
+    if not halvings and len(values) <= limit:
+        return _distinct(values), 0
+    most, least = (limit + limit // 4) >> first, max(halvings, first)
+    for tried in sorted({least, max(least, (len(values) // most).bit_length() - 2)}, reverse=True):
+        kept = _distinct(_thin(values, tried))
+        if len(kept) > most:
+            break
+    if len(kept) <= most:
+        return (kept, tried) if halvings else (_distinct(values), 0)
+    while len(kept) > most:
+        tried += 1
+        kept = _thin(kept, tried)
+    return kept, tried
+
+
+def _extremes(values: FloatArray) -> FloatArray:
+    if values.ndim == 1:
+        return np.array([values.min(), values.max()])
+    ends = (column == end for column in values.T for end in (column.min(), column.max()))
+    return np.array([_distinct(values[at_end])[0] for at_end in ends])
 
 
 def _thin(values: FloatArray, halvings: int) -> FloatArray:

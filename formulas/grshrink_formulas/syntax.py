@@ -21,7 +21,6 @@ _SPELLINGS = re.compile(
 )
 _RESPELT = {"^": "**", "as.factor": "factor", "as.numeric": "as_numeric", ".": _DOT}
 _QUOTED = re.compile(r"_quoted_([0-9a-f]*)_")
-_GROUPED = re.compile(r"(?<![\w\s])\s*\([^()|]*\|+\s*((?:[^()]|\([^()]*\))*?)\s*\)")
 
 
 class Factor(NamedTuple):
@@ -114,9 +113,6 @@ def _restore(code: str, template: str) -> str:
 def _tree(formula: str) -> tuple[Factor, Any, bool]:
     """Give the response, patsy's tree of the right-hand side, and whether that has a dot."""
     code = _SPELLINGS.sub(_respell, " ".join(formula.splitlines()))
-    if grouped := _GROUPED.search(re.sub(_STRING, "''", code)):
-        group = _restore(grouped[1], "`{}`")
-        raise FormulaError(f"For a random intercept write random({group}), not (1|{group}).")
     try:
         tree = parse_formula(code)
     except PatsyError as error:
@@ -138,13 +134,15 @@ def _factor(code: str) -> Factor:
     try:
         tree = ast.parse(_restore(code, "Q({!r})"), mode="eval").body
     except (SyntaxError, ValueError, RecursionError):
-        raise FormulaError(f"Cannot read {name!r}: it is not a Python expression.") from None
-    if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitOr):
+        tree = None
+    if isinstance(getattr(tree, "op", None), ast.BitOr) or (tree is None and "|" in code):
         group = name.rpartition("|")[2].strip()
         raise FormulaError(
             f"Cannot read {name!r}. For a random intercept write random({group}); "
             "for a logical or, put it inside I()."
         )
+    if tree is None:
+        raise FormulaError(f"Cannot read {name!r}: it is not a Python expression.")
     column = code if code.isidentifier() and name == code else quoted_name(tree)
     return Factor(name.strip("`") if _QUOTED.fullmatch(code) else name, column, tree)
 

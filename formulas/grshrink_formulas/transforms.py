@@ -37,6 +37,7 @@ from .limits import check_term
 from .sources import Source
 from .summaries import Distinct, Moments, merge_each
 
+_MAY_LOOK_ACROSS = [Builtin(name) for name in ("cut", "digitize", "interp", "isin")]
 _PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0}
 _MGCV_BASES = {
     "cc": "s(x, period=24), with the length of the cycle",
@@ -75,7 +76,7 @@ def learn(node: Node, source: Source, name: str) -> Node:
     )
     if isinstance(call.operation, Unlearnt):
         return _learn_call(call.operation, call, source, name)
-    if isinstance(call.operation, Own | Member) or call.operation == Builtin("cut"):
+    if isinstance(call.operation, Own | Member) or call.operation in _MAY_LOOK_ACROSS:
         _check_rowwise(call, source.sample, name)
     return call
 
