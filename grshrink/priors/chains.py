@@ -29,8 +29,10 @@ Chain = Callable[[int, int], Draws]
 
 RHAT_LIMIT = 1.01
 FIRST_SWEEPS = 500
+BATCH = 16  # quantities that are diagnosed together
 WARM_UP = 0.2  # the share of a chain that is discarded
 SLICE_SECONDS = 0.1  # how long a chain runs between looks at Ctrl-C
+QUIET_SECONDS = 1.0  # how long a run lasts before it shows a progress bar
 
 
 class ConvergenceWarning(UserWarning):
@@ -89,13 +91,15 @@ def similar_columns(columns: FloatArray, count: int = 4) -> IntArray:
 
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[int], object]]:
-    """Yield a function that shows the sweeps done, once a run on a terminal has taken a second."""
+    """Yield a function that shows the sweeps done, if the run is on a terminal."""
     if not (sys.stderr and sys.stderr.isatty()):
         yield lambda sweeps: None
         return
     from tqdm import tqdm
 
-    with tqdm(total=total, desc="Sampling, at most", unit=" sweeps", delay=1, leave=False) as bar:
+    with tqdm(
+        total=total, desc="Sampling, at most", unit=" sweeps", delay=QUIET_SECONDS, leave=False
+    ) as bar:
         yield lambda sweeps: bar.update(sweeps - bar.n)
 
 
@@ -190,7 +194,7 @@ class Sampling:
                 kept = round(sweeps * (1 - WARM_UP)) // thin
                 draws = {name: values[:, -kept:] for name, values in draws.items()}
                 more = min(sweeps // 2, cap - sweeps)
-                if run := self._judge(draws, watch(draws), sweeps, last=more < 2 * thin):
+                if run := self._judge(pool, draws, watch(draws), sweeps, last=more < 2 * thin):
                     break
                 if (sweeps + more) * (1 - WARM_UP) > most * thin:
                     draws = {name: values[:, ::-2][:, ::-1] for name, values in draws.items()}
@@ -205,12 +209,14 @@ class Sampling:
             )
         return run
 
-    def _judge(self, draws: Draws, watched: Draws, sweeps: int, last: bool) -> Run | None:
+    def _judge(
+        self, pool: ThreadPoolExecutor, draws: Draws, watched: Draws, sweeps: int, last: bool
+    ) -> Run | None:
         """Finish the run, unless some quantity has not converged and there is room to go on."""
-        quantities = np.array(list(watched.values()), dtype=np.float64)
+        quantities = list(watched.values())
+        batches = (quantities[i : i + BATCH] for i in range(0, len(quantities), BATCH))
         figures, converged = [], True
-        for first in range(0, len(quantities), 16):
-            rhat, ess = diagnose(quantities[first : first + 16])
+        for rhat, ess in pool.map(lambda batch: diagnose(np.array(batch, np.float64)), batches):
             converged &= bool(rhat.max() < RHAT_LIMIT and ess.min() > self.min_ess)
             if not (converged or last):
                 return None

@@ -15,6 +15,7 @@ from ...canonical import from_gain
 from ...covariance import Covariance
 from ...posterior import Estimate, Posterior
 from ...problem import Problem
+from ...reduction import triangular
 from ..base import Prior
 from ..chains import Sampling, check_counts, check_positive
 from ..labels import column_names
@@ -131,8 +132,8 @@ def units_of(problem: Problem) -> list[Unit]:
 def _estimate(problem: Problem, units: list[Unit], space: Space, average: Average) -> Estimate:
     """Express an average on the problem's columns."""
     moments, width = average.moments, problem.X.shape[1]
-    # Triangularising projects the column of ones out, which centres the second moments.
-    centred = np.linalg.qr(moments.rows, mode="r")[1:, 1:].T
+    ones, rest = moments.rows[:, 0], moments.rows[:, 1:]
+    centred = triangular(rest - np.outer(ones, ones @ rest / (ones @ ones))).T
     gain, root = np.zeros(problem.X.T.shape), np.zeros((width, centred.shape[1]))
     diagonal = np.zeros(width)
     for unit, start, stop in zip(units, space.edges, space.edges[1:], strict=False):

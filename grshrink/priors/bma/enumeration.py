@@ -8,12 +8,15 @@ least-squares estimate. If column q = X t enters at a node, every model beneath 
 Nodes are processed in batches, along the last axis.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 
+from ...reduction import triangular
 from .refit import refit
 from .space import ALIASED, Average, Moments, Space
 
@@ -22,15 +25,16 @@ NEGLIGIBLE = 1e-13  # total probability of the aliased models that need not be r
 
 
 @dataclass
-class Walk:
+class Walk(ABC):
     """One pass over the tree. Bit i of a model's number says whether it has unit i."""
 
     space: Space
 
+    @abstractmethod
     def leaves(self, residuals: FloatArray, ranks: IntArray, models: IntArray) -> FloatArray:
         """Take in finished models; return what is summed up the tree, (any, batch)."""
-        raise NotImplementedError
 
+    @abstractmethod
     def entered(self, directions: FloatArray, sums: FloatArray) -> None:
         """Take in a unit's orthonormal directions (width, rows, batch) and its subtrees' sums."""
 
@@ -44,10 +48,8 @@ class Walk:
         if 2 * rest.size > BATCH:
             without, within = (self.visit(*child, unit + 1) for child in children)
         else:
-            nodes, ranks, models = (
-                np.concatenate(pair, -1) for pair in zip(*children, strict=True)
-            )
-            both = self.visit(nodes, ranks, models, unit + 1)
+            merged: list[Any] = [np.concatenate(pair, -1) for pair in zip(*children, strict=True)]
+            both = self.visit(merged[0], merged[1], merged[2], unit + 1)
             without, within = both[:, : len(added)], both[:, len(added) :]
         self.entered(directions, within)
         return without + within
@@ -89,6 +91,9 @@ class Scores(Walk):
         self.ranks[models] = ranks
         return np.empty((0, len(models)))
 
+    def entered(self, directions: FloatArray, sums: FloatArray) -> None:
+        """Do nothing: scores need only the leaves."""
+
 
 @dataclass
 class Sums(Walk):
@@ -104,7 +109,7 @@ class Sums(Walk):
         block[0], block[1:] = first, coefficients
         self.blocks.append(block)
         if sum(each.size for each in self.blocks) > BATCH + len(block) ** 2:
-            self.blocks = [np.linalg.qr(np.hstack(self.blocks).T, mode="r").T]
+            self.blocks = [triangular(np.hstack(self.blocks).T).T]
 
     def leaves(self, residuals: FloatArray, ranks: IntArray, models: IntArray) -> FloatArray:
         weights = self.weights[:, models]

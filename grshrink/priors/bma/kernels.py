@@ -66,7 +66,7 @@ def append(target: Target, factor: FloatArray, owners: IntArray, rank: int, unit
 @subroutine
 def rebuild(target: Target, factor: FloatArray, owners: IntArray, included: Mask) -> int:
     """Factorise the included units afresh, and return their rank."""
-    rank = np.int64(0)
+    rank = int(np.int64(0))  # a literal would make numba compile its users twice
     for unit in range(len(included)):
         if included[unit]:
             rank = append(target, factor, owners, rank, unit)

@@ -13,6 +13,7 @@ from ...canonical import ENOUGH_DOF, Canonical, from_gain
 from ...covariance import Covariance, squared_lengths
 from ...posterior import Estimate
 from ...problem import Problem
+from ...reduction import triangular
 from ..chains import Draws, Run
 from ..labels import column_names, group_name
 from .partitions import cluster_counts, spaced
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 VAGUE = 0.001  # Nott's shape and rate for σ²
 LEAST_NOISE = 1e-6  # share of y's spread below which the unit of σ's prior does not fall
 WATCHED_ROWS = 200
-SMOOTHERS = 128  # draws over which the conditional smoother is averaged
+SMOOTHERS = 160  # draws over which the conditional smoother is averaged
 WIDE_ROOT = 500  # draws that give the covariance, when there are more columns than draws
 PLAIN = "plain terms"
 
@@ -91,11 +92,11 @@ def estimate(prior: "DirichletProcess", problem: Problem) -> Estimate:
         urn = urn_of(prior, len(columns)) if i < len(tied) else None
         tau = max(float(np.linalg.norm(y)), 1.0) if prior.tau is None else prior.tau * length / unit
         processes.append(Process(columns, urn, tau, known=prior.tau is not None))
-    noise = Noise(1, VAGUE, VAGUE) if problem.sigma is None else Noise(1, 0, 0)
+    noise = Noise(VAGUE, VAGUE) if problem.sigma is None else Noise(0, 0)
     model = build_model(problem.X / lengths, y, problem.dof, processes, noise)
 
     *streams, spare = np.random.default_rng(problem.seed).spawn(prior.chains + 1)
-    chains = [start_chain(model, initial_state(model, processes, 1, rng), rng) for rng in streams]
+    chains = [start_chain(model, initial_state(model, processes, rng), rng) for rng in streams]
     fitted, units = fitted_values(problem), unit / lengths
 
     def watch(draws: Draws) -> Draws:
@@ -139,7 +140,7 @@ def summarise(
     deviations = draws.reshape(-1, len(mean)) - mean
     if len(deviations) < 2 * len(mean):
         deviations = deviations[spaced(len(deviations), WIDE_ROOT)]
-    root = np.linalg.qr(deviations / np.sqrt(len(deviations)), mode="r").T
+    root = triangular(deviations / np.sqrt(len(deviations))).T
     smoother = from_gain(problem, gain)
     left = max(problem.dof - float(smoother.edf.sum()), 1.0)
     return Estimate(

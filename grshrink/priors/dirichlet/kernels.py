@@ -93,7 +93,7 @@ def arrange(labels: IntArray, process: IntArray, tally: IntArray) -> int:
     """Number the clusters in order of appearance, count them, and return how many there are."""
     for j in range(len(labels)):
         tally[SIZES, j] = tally[COUNTS, j] = tally[SCRATCH, j] = 0
-    slots = np.int64(0)
+    slots = int(np.int64(0))  # a literal would make numba compile its users twice
     for j in range(len(labels)):
         if tally[SCRATCH, labels[j]] == 0:
             tally[OWNERS, slots] = process[j]
@@ -384,7 +384,7 @@ def log_posterior(model: Model, state: State, slots: int, rank: int) -> float:
     total -= (residual_squares(model, state, slots, mean) + dot(mean, mean, slots)) / 2
     for i in range(len(model.tau_scales)):
         total -= math.log(state.scales[i] + model.tau_scales[i] ** 2 / state.scales[i])
-    sigma = state.scales[-1]
+    sigma: float = state.scales[-1]
     return (
         total - (model.dof + 2 * model.sigma_shape) * math.log(sigma) - model.sigma_rate / sigma**2
     )

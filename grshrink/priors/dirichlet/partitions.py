@@ -15,10 +15,15 @@ def tie_probabilities(labels: IntArray) -> FloatArray:
 
 
 def representative(labels: IntArray, ties: FloatArray) -> int:
-    """Find the one of `labels` (m, p) whose ties are nearest to `ties`, in squared error."""
+    """Choose the one of `labels` (m, p) that loses least information about the others.
+
+    The loss is Wade and Ghahramani's lower bound on the expected variation of information,
+    which needs only the tie probabilities `ties` (p, p).
+    """
     losses = np.zeros(len(labels))
-    for j in range(len(ties)):
-        losses += (labels[:, :j] == labels[:, j, None]) @ (1 - 2 * ties[j, :j])
+    for j, probabilities in enumerate(ties):
+        mates = labels == labels[:, j, None]
+        losses += np.log(mates.sum(axis=1) / (mates @ probabilities) ** 2)
     return int(losses.argmin())
 
 

@@ -15,8 +15,8 @@ from .urn import Urn
 COLLAPSED = 300
 #: Beyond that, the most clusters at which swaps, splits and merges are proposed.
 MOST_SLOTS = 100
-MOST_PROPOSALS = 60
-SWAPS, SPLITS = 0.25, 0.4
+#: Proposals in a sweep: of swaps, and of splits or merges, per coefficient; and the most of each.
+SWAPS, SPLITS, MOST_PROPOSALS = 0.6, 0.4, 60
 
 
 class Process(NamedTuple):
@@ -29,9 +29,8 @@ class Process(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """A guess at σ, and the inverse gamma prior on its square; a `shape` of zero fixes it."""
+    """The inverse gamma prior on σ². A `shape` of zero fixes σ at 1."""
 
-    sigma: float
     shape: float
     rate: float
 
@@ -71,9 +70,7 @@ def build_model(
     )
 
 
-def initial_state(
-    model: Model, processes: Sequence[Process], sigma: float, rng: np.random.Generator
-) -> State:
+def initial_state(model: Model, processes: Sequence[Process], rng: np.random.Generator) -> State:
     """Start from a random partition and scattered scales."""
     width, rows = model.columns.shape
     labels, numbers = np.arange(width), np.zeros(2 * width + len(processes) + 1)
@@ -83,7 +80,7 @@ def initial_state(
             clusters = rng.integers(1, min(len(columns), 20), endpoint=True)
             labels[columns] = columns[rng.integers(clusters, size=len(columns))]
         scales[i] = tau if known else tau * len(columns) ** -rng.uniform(0, 0.5)
-    scales[-1] = sigma * (np.exp(rng.uniform(-0.5, 0.5)) if model.sigma_shape else 1)
+    scales[-1] = np.exp(rng.uniform(-0.5, 0.5)) if model.sigma_shape else 1
     room = min(width, max(rows, model.most_slots + model.splits))
     return State(
         labels,
@@ -122,10 +119,11 @@ def average_gain(model: Model, labels: IntArray, ratios: FloatArray) -> FloatArr
     width, rows = model.columns.shape
     gain = np.zeros((width, rows))
     for partition, ratio in zip(labels, ratios[:, model.process], strict=True):
-        members = (partition == np.arange(partition.max() + 1)[:, None]) * ratio
-        sums = members @ model.columns
-        narrow = sums.T if len(sums) <= rows else sums
-        both = np.linalg.qr(np.vstack([narrow, np.eye(narrow.shape[1])]))[0]
-        product = both[: len(narrow)] @ both[len(narrow) :].T
-        gain += (product.T if len(sums) <= rows else product)[partition] * ratio[:, None]
+        order, sizes = partition.argsort(), np.bincount(partition)
+        sums = np.add.reduceat(model.columns[order] * ratio[order, None], sizes.cumsum() - sizes)
+        if len(sums) <= rows:
+            solution = np.linalg.solve(sums @ sums.T + np.eye(len(sums)), sums)
+        else:
+            solution = np.linalg.solve(sums.T @ sums + np.eye(rows), sums.T).T
+        gain += solution[partition] * ratio[:, None]
     return gain / len(labels)
