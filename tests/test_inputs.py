@@ -83,6 +83,11 @@ def test_the_summary_counts_dropped_rows_and_unused_columns_drop_none():
     assert any("dropped" in x.lower() and "2" in x for x in str(results.summary()).splitlines())
 
 
+def test_a_column_with_no_values_is_named():
+    with pytest.raises(DataError, match=r"no rows.*most often in z"):
+        fit(data=with_value("x", np.nan).assign(z=None))
+
+
 def test_missing_raise_names_the_column_and_row():
     with pytest.raises(DataError, match=f"x is missing in row {FRAME.index[5]}"):
         fit(data=with_value("x", np.nan), missing="raise")
@@ -495,6 +500,7 @@ def test_variables_and_columns_may_share_a_functions_name():
     [
         ("I(k^2 + 1) + I(-x^2)", "I(k**2 + 1) + I(-(x**2))"),
         ("I(x * (flag | (z > 0)))", "np.where(np.logical_or(flag, z > 0), x, 0)"),
+        ("np.select([x > 2], [z], 0)", "ifelse(x > 2, z, 0)"),
         ("(x + z + g)^2", "(x + z + g)**2"),
         ("factor(k) + as.factor(flag)", "C(k) + C(flag)"),
         ("log(x) + sqrt(x) + sin(pi * z)", "np.log(x) + np.sqrt(x) + np.sin(np.pi * z)"),
@@ -539,6 +545,7 @@ def test_spellings_from_r_work(theirs, ours):
         ("y + z ~ x", "one response"),
         ("y ~ 0", "no terms"),
         ("g ~ x", "is text"),
+        ("y ~ I(1 < x < 2)", "&"),
         ("y ~ I(x * 1e200)", "units"),
     ],
 )

@@ -22,7 +22,7 @@ import patsy.builtins
 from grshrink_bases import SplineTerm
 from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
 
-from .expressions import ELEMENTWISE, Builtin, Call, Constant, Member, Name, Node, Own, walk
+from .expressions import ELEMENTWISE, Builtin, Call, Constant, Member, Name, Node, Own
 from .frames import Data
 from .syntax import names_in, quoted_name
 from .vocabulary import BUILTIN_NAMES, FUNCTIONS, INSTEAD, OPERATORS, RESERVED, VALUES
@@ -71,6 +71,9 @@ class Binder:
             return None
         # Python normalises identifiers, so the µ of a column's name reaches us as μ.
         return next((n for n in self._data.names if unicodedata.normalize("NFKC", n) == name), None)
+
+    def _columns(self, tree: ast.expr) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(self._column, names_in(tree)))))
 
     def _unknown(self, name: str) -> FormulaError:
         hint = " It names the index: use reset_index()." * (name in self._data.index.names)
@@ -174,6 +177,8 @@ class Binder:
         if function is np.column_stack and given and isinstance(given[0], ast.List | ast.Tuple):
             stacked = tuple(map(self.variable, given[0].elts))
             return Call(Builtin("column_stack"), stacked)
+        if any(isinstance(each, ast.List | ast.Tuple) and self._columns(each) for each in given):
+            return self._other(tree, rowwise)
         nodes = tuple(_copied(self._bind(each, rowwise)) for each in given)
         options = self._options(tree)
         if all(isinstance(node, Constant) for node in (*nodes, *dict(options).values())):
@@ -236,7 +241,12 @@ class Binder:
     def _other(self, tree: ast.expr, rowwise: bool) -> Node:
         """Leave any other syntax to Python, as a function of the columns that it reads."""
         code = ast.unparse(tree)
-        columns = list(dict.fromkeys(filter(None, map(self._column, names_in(tree)))))
+        columns = self._columns(tree)
+        if columns and isinstance(tree, ast.BoolOp | ast.Compare | ast.UnaryOp | ast.IfExp):
+            raise FormulaError(
+                f"Python cannot apply {code} to whole columns. Write conditions as in "
+                "I((x > 0) & ~(z > 1)), g.isin([1, 2]) or np.where(x > 0, x, 0)."
+            )
         free = {each.id for each in ast.walk(tree) if isinstance(each, ast.Name)}
         scope = {name: self._scope[name] for name in free if name in self._scope}
         if not columns:
@@ -275,14 +285,3 @@ def _copy(value: Any) -> Any:
 
 def _copied(node: Node) -> Node:
     return Constant(_copy(node.value)) if isinstance(node, Constant) else node
-
-
-def missing_allowed(node: Node) -> set[str]:
-    """Name the columns whose missing values `node` handles itself, as ``x.fillna(0)`` does."""
-    aware = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "nan_to_num"}
-    allowed: set[str] = set()
-    for each in walk(node):
-        match each:
-            case Call(Builtin(name) | Member(name), (argument, *_)) if name in aware:
-                allowed.update(n.column for n in walk(argument) if isinstance(n, Name))
-    return allowed

@@ -69,7 +69,9 @@ def as_column(values: Any, name: str) -> Column:
         parts = [as_numbers(as_column(part, name), name) for part in np.asarray(values).T]
         return as_column(np.array(parts).T, name)
     if values.ndim != 1 or dtype.kind in "cV":
-        raise DataError(f"{name} holds {values.ndim}-dimensional {dtype} values, not a column.")
+        raise DataError(
+            f"{name} must be a column of real values, not {dtype} of shape {values.shape}."
+        )
     try:
         return _from_series(pd.Series(values, copy=False))
     except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
@@ -150,9 +152,10 @@ def as_numbers(column: Column, name: str) -> FloatArray:
         raise DataError(f"{name} holds dates or durations, but numbers are needed.")
     if words := [level for level in column.seen() if not isinstance(level, _NUMBER)]:
         parsed = pd.to_numeric(pd.Series(words, dtype=object).astype(str), errors="coerce")
+        word = words[int(parsed.isna().argmax())]
         raise DataError(
-            f"{name} must hold numbers, but {words[int(parsed.isna().argmax())]!r} is text, not "
-            "a number. Convert the column with pd.to_numeric or pd.to_datetime."
+            f"{name} must hold numbers, but {word!r} is {'text, ' * isinstance(word, str)}not a "
+            "number. Convert the column with pd.to_numeric or pd.to_datetime."
         )
     table = [float(level) if isinstance(level, _NUMBER) else np.nan for level in column.levels]
     return np.array([*table, np.nan]).take(column.codes)

@@ -252,4 +252,4 @@ class Design:
 
     def term_rows(self, position: int, data: Any) -> NewRows:
         """Read new data that need hold only the variables of one term."""
-        return term_rows(self.encoder, self.terms[position], data)
+        return term_rows(self.encoder, self.terms[position], data, self.exog)

@@ -127,7 +127,7 @@ def _from_narwhals(values: Any) -> Any:
         return pd.Categorical(text, dtype.categories if isinstance(dtype, narwhals.Enum) else None)
     if isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
         return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone)
-    return series.to_numpy()
+    return (series.cast(narwhals.Float64) if dtype == narwhals.Int128 else series).to_numpy()
 
 
 def aligned(values: Any, index: "pd.Index[Any] | int", name: str) -> Column:

@@ -50,9 +50,12 @@ def _named(data: Any, names: Sequence[str], by_name: bool) -> tuple[Data, bool]:
             return named, True
         columns = list(named.read(named.names).values())
     else:
-        named, data = None, np.atleast_1d(data) if np.isscalar(data) else data
-        one_row = len(names) > 1 and np.ndim(np.asarray(data[:1], dtype=object)) == 1
-        columns = list(matrix_columns(np.asarray(data)[None] if one_row else data, "exog"))
+        named, columns = None, list(matrix_columns([data] if np.isscalar(data) else data, "exog"))
+        if len(columns) == 1 < len(names) and getattr(data, "ndim", 1) == 1:  # one row
+            columns = [
+                as_column([value], "exog")
+                for value in np.array(data, dtype=object, ndmin=1).ravel()
+            ]
     if len(columns) != len(names):
         raise DataError(
             f"The model has {len(names)} columns, but the new rows have {len(columns)}."
@@ -61,6 +64,16 @@ def _named(data: Any, names: Sequence[str], by_name: bool) -> tuple[Data, bool]:
     if named is not None:
         renamed.index = named.index
     return renamed, named is not None
+
+
+def _read(given: Any, encoder: Encoder, used: Sequence[str], exog: str | None) -> tuple[Data, bool]:
+    if isinstance(given, pd.Series) and [str(given.name)] == list(used):
+        return Data(given.to_frame()), True
+    data, labelled = (
+        _named(given, list(encoder.types), exog == "frame") if exog else (Data(given), True)
+    )
+    data.first_used = used
+    return data, labelled
 
 
 def _finish(frame: Frame, table: Table, labelled: bool) -> NewRows:
@@ -83,10 +96,7 @@ def new_rows(
     if exog and response:
         raise DataError("A model of arrays cannot find its response in new data.")
     names = _columns((*encoder.numeric, *encoder.categorical, *encoder.offsets, *outcome))
-    data, labelled = (
-        _named(given, list(encoder.types), exog == "frame") if exog else (Data(given), True)
-    )
-    data.first_used = names
+    data, labelled = _read(given, encoder, names, exog)
     columns = data.read(names)
     if offset is None and encoder.offset == OFFSET:
         raise DataError("The model has an offset, so new rows need offset= too (0 for none).")
@@ -105,12 +115,11 @@ def new_rows(
     return _finish(frame, encoder(frame, response=response), labelled)
 
 
-def term_rows(encoder: Encoder, term: Term, given: Any) -> NewRows:
+def term_rows(encoder: Encoder, term: Term, given: Any, exog: str | None) -> NewRows:
     """Evaluate one term's variables on the complete rows of `given`."""
-    data = Data(given)
-    data.first_used = term.variables
+    data, labelled = _read(given, encoder, term.variables, exog)
     frame = Frame(data.read(term.variables), data.index, types=encoder.types)
     frame = frame.complete(encoder.optional, "drop", None)
     variables: list[Numeric | Categorical] = [*encoder.numeric, *encoder.categorical]
     only = {v.name for v in variables if set(columns_of(v.expression)) <= set(term.variables)}
-    return _finish(frame, encoder(frame, response=False, only=only), True)
+    return _finish(frame, encoder(frame, response=False, only=only), labelled)

@@ -10,11 +10,11 @@ import pandas as pd
 from grshrink_bases.errors import DataError, FormulaError
 
 from .assembly import Assembler, check_terms
-from .binding import Binder, missing_allowed
+from .binding import Binder
 from .columns import Column, ColumnType
 from .design import Design
 from .encoder import Encoder
-from .expressions import Call, Name, Node, columns_of
+from .expressions import Builtin, Call, Member, Name, Node, columns_of, walk
 from .frames import OFFSET, RESPONSE, WEIGHTS, Data, is_dask
 from .learning import Learnt, first_pass
 from .limits import check_model
@@ -110,7 +110,8 @@ def _bound(
                 node: Node = Name(str(factor.column))
             else:
                 node = binder.variable(factor.tree)
-            known[factor.key] = Bound(factor.name, node, factor.tree)
+            name = 'Q("Intercept")' if factor.name == "Intercept" else factor.name
+            known[factor.key] = Bound(name, node, factor.tree)
         return known[factor.key]
 
     for factor in parsed.removed:  # so that "- misspelt" is an error, not a term left in
@@ -133,10 +134,21 @@ def _is_bare(node: Node) -> bool:
     return not isinstance(node, Call)
 
 
+def _missing_allowed(node: Node) -> set[str]:
+    """Name the columns whose missing values `node` handles itself, as ``x.fillna(0)`` does."""
+    aware = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "nan_to_num"}
+    allowed: set[str] = set()
+    for each in walk(node):
+        match each:
+            case Call(Builtin(name) | Member(name), (argument, *_)) if name in aware:
+                allowed.update(n.column for n in walk(argument) if isinstance(n, Name))
+    return allowed
+
+
 def _optional(nodes: Sequence[Node]) -> tuple[str, ...]:
     """Name the columns whose missing values are handled wherever they are used."""
     allowed: dict[Node, set[str]] = {
-        node: missing_allowed(node) for node in nodes if isinstance(node, Call)
+        node: _missing_allowed(node) for node in nodes if isinstance(node, Call)
     }
     optional = set[str]().union(*allowed.values())
     for node in nodes if optional else ():
@@ -192,6 +204,8 @@ def prepare_arrays(
     if not named:
         exog = {f"x{at}": column for at, column in enumerate(matrix_columns(exog, "exog"), 1)}
     data = Data(exog)
+    if not data.names or np.isscalar(endog):
+        raise DataError("exog needs at least one column, and endog a value for each of its rows.")
     labels = [each for each in (exog, endog) if isinstance(each, pd.Series | pd.DataFrame)]
     if labels and len(labels[0]) == len(data.index):
         data.index = labels[0].index

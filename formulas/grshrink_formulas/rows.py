@@ -203,7 +203,11 @@ class MemoryRows(Rows):
         return self._table
 
 
-def no_rows(dropped: int) -> DataError:
+def no_rows(dropped: int, worst: str | None = None) -> DataError:
     """Word the error for data that leave nothing to fit."""
-    cause = f"all {dropped} have a missing value" if dropped else "none is left with any weight"
+    cause = "the data or subset is empty, or every weight is 0"
+    if dropped:
+        cause = f"all {dropped} have a missing value" + (
+            f", most often in {worst}" if worst else ""
+        )
     return DataError(f"There are no rows to fit: {cause}.")

@@ -55,7 +55,14 @@ def _subset_positions(subset: Any, data: Data) -> IntArray | None:
     if subset is None:
         return None
     if isinstance(subset, slice):
-        return pd.Series(np.arange(len(data.index)), data.index).loc[subset].to_numpy()
+        try:
+            return np.arange(len(data.index))[
+                data.index.slice_indexer(subset.start, subset.stop, subset.step)
+            ]
+        except (KeyError, TypeError) as error:
+            raise DataError(f"subset is not a slice of the data's index: {error}") from None
+    if isinstance(subset, set):
+        subset = list(data.index[data.index.isin(subset)].unique())
     if isinstance(subset, str):
         column = data.read([subset])[subset]
     elif not is_flag(column := aligned(subset, _length(subset), "subset")):

@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from .columns import Column
+from .columns import Column, is_missing
 from .frames import Frame
 from .rows import MemoryRows, Rows, Summary, no_rows
 
@@ -38,7 +38,10 @@ class MemorySource(Source):
 
     def __init__(self, frame: Frame, kept: Mapping[str, Column], *, labelled: bool) -> None:
         if not len(frame):
-            raise no_rows(frame.dropped)
+            missing = {
+                name.rstrip("="): is_missing(each).sum() for name, each in frame.columns.items()
+            }
+            raise no_rows(frame.dropped, max(missing, key=missing.__getitem__))
         self.sample = frame
         self._kept = deepcopy(kept)
         self._labelled = labelled

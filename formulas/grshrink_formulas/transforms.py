@@ -52,7 +52,8 @@ _MGCV_OPTIONS = {"fx": 'unshrunk=["cubic(x, k=5)"] with cubic(x, k=5)', "df": "k
 def finite_numbers(node: Node, frame: Frame, name: str) -> FloatArray:
     """Evaluate `node` as float64, and name the first row in which it is not finite."""
     values = as_numbers(evaluate(node, frame, name), name.rstrip("="))
-    if not isinstance(node, Name) and not (finite := np.isfinite(values)).all():
+    checked = isinstance(node, Name) and isinstance(frame.columns[node.column], np.ndarray)
+    if not checked and not (finite := np.isfinite(values)).all():
         raise DataError(f"{name} is not a finite number in {frame.first(~finite)}.")
     return values
 
