@@ -8,9 +8,8 @@ least-squares estimate. If column q = X t enters at a node, every model beneath 
 Nodes are processed in batches, along the last axis.
 """
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,43 +19,51 @@ from ...reduction import triangular
 from .refit import refit
 from .space import ALIASED, Average, Moments, Space
 
-BATCH = 2**17  # numbers in one batch of nodes
-NEGLIGIBLE = 1e-13  # total probability of the aliased models that need not be refitted
+BATCH = 2**15  # numbers in one batch of nodes
+#: Total probability of the models whose moments are left out: about the rounding error of the sum.
+NEGLIGIBLE = 1e-15
 
 
-@dataclass
-class Walk(ABC):
-    """One pass over the tree. Bit i of a model's number says whether it has unit i."""
+class Nodes(NamedTuple):
+    """Partly chosen models. Bit i of a model's number says whether it has unit i."""
 
-    space: Space
+    columns: FloatArray  #: (undecided columns and y, rows, batch)
+    ranks: IntArray
+    models: IntArray
 
-    @abstractmethod
-    def leaves(self, residuals: FloatArray, ranks: IntArray, models: IntArray) -> FloatArray:
-        """Take in finished models; return what is summed up the tree, (any, batch)."""
+    def where(self, kept: Mask) -> "Nodes":
+        return self if kept.all() else Nodes(*(np.compress(kept, part, -1) for part in self))
 
-    @abstractmethod
-    def entered(self, directions: FloatArray, sums: FloatArray) -> None:
-        """Take in a unit's orthonormal directions (width, rows, batch) and its subtrees' sums."""
 
-    def visit(self, nodes: FloatArray, ranks: IntArray, models: IntArray, unit: int) -> FloatArray:
-        """Walk below `nodes` (columns left and y, rows, batch), which have settled `unit` units."""
-        if unit == self.space.units:
-            return self.leaves(nodes[0], ranks, models)
-        width = self.space.edges[unit + 1] - self.space.edges[unit]
-        directions, rest, added = project(nodes, width, len(self.space.y))
-        children = (nodes[width:], ranks, models), (rest, ranks + added, models | 1 << unit)
-        if 2 * rest.size > BATCH:
-            without, within = (self.visit(*child, unit + 1) for child in children)
-        else:
-            merged: list[Any] = [np.concatenate(pair, -1) for pair in zip(*children, strict=True)]
-            both = self.visit(merged[0], merged[1], merged[2], unit + 1)
-            without, within = both[:, : len(added)], both[:, len(added) :]
-        self.entered(directions, within)
-        return without + within
+def walk(
+    space: Space, nodes: Nodes, wanted: list[Mask] | None = None, unit: int = 0
+) -> Iterator[tuple[int, Nodes]]:
+    """Descend from `nodes`, which have settled the units before `unit`.
 
-    def start(self, root: FloatArray) -> FloatArray:
-        """Walk the whole tree from its root (p + 1, rows)."""
-        return self.visit(root[..., None], np.zeros(1, np.int64), np.zeros(1, np.int64), 0)
+    Yields each unit with the nodes at which it has just entered, whose columns are its new
+    orthonormal directions; and the number of units with finished models, whose column is the
+    residual. ``wanted[i]`` marks the models of the first i units that are worth following.
+    """
+    if wanted is not None:
+        nodes = nodes.where(wanted[unit][nodes.models])
+    if unit == space.units:
+        yield unit, nodes
+    elif len(nodes.models):
+        width = space.edges[unit + 1] - space.edges[unit]
+        directions, rest, added = project(nodes.columns, width, len(space.y))
+        without = nodes._replace(columns=nodes.columns[width:])
+        within = Nodes(rest, nodes.ranks + added, nodes.models | 1 << unit)
+        yield unit, within._replace(columns=directions)
+        children = [without, within]
+        if 2 * rest.size <= BATCH:
+            children = [Nodes(*(np.concatenate(pair, -1) for pair in zip(*children, strict=True)))]
+        for child in children:
+            yield from walk(space, child, wanted, unit + 1)
+
+
+def root_node(columns: FloatArray) -> Nodes:
+    """The empty model, with `columns` (p + 1, rows) all still to be decided."""
+    return Nodes(columns[..., None], np.zeros(1, np.int64), np.zeros(1, np.int64))
 
 
 def project(nodes: FloatArray, width: int, rows: int) -> tuple[FloatArray, FloatArray, IntArray]:
@@ -79,50 +86,39 @@ def project(nodes: FloatArray, width: int, rows: int) -> tuple[FloatArray, Float
     return directions, nodes[width:] - explained, (lengths > ALIASED).sum(axis=0)
 
 
-@dataclass
-class Scores(Walk):
-    """Records every model's residual sum of squares and rank."""
-
-    rss: FloatArray
-    ranks: IntArray
-
-    def leaves(self, residuals: FloatArray, ranks: IntArray, models: IntArray) -> FloatArray:
-        self.rss[models] = np.einsum("rb,rb->b", residuals, residuals)
-        self.ranks[models] = ranks
-        return np.empty((0, len(models)))
-
-    def entered(self, directions: FloatArray, sums: FloatArray) -> None:
-        """Do nothing: scores need only the leaves."""
+def score_models(space: Space) -> tuple[FloatArray, IntArray]:
+    """Find every model's residual sum of squares and rank."""
+    rss, ranks = np.empty(2**space.units), np.empty(2**space.units, np.int64)
+    for unit, (columns, rank, models) in walk(space, root_node(np.vstack([space.X.T, space.y]))):
+        if unit == space.units:
+            rss[models], ranks[models] = np.einsum("rb,rb->b", columns[0], columns[0]), rank
+    return rss, ranks
 
 
-@dataclass
-class Sums(Walk):
-    """Adds up the moments, given each model's probability and that times its sigma squared."""
-
-    weights: FloatArray  # (2, models)
-    gain: FloatArray
-    blocks: list[FloatArray] = field(default_factory=list)
-
-    def keep(self, first: FloatArray | float, coefficients: FloatArray) -> None:
-        """Add the columns of (first; coefficients) to the root of the second moments."""
-        block = np.empty((1 + len(coefficients), coefficients.shape[1]))
-        block[0], block[1:] = first, coefficients
-        self.blocks.append(block)
-        if sum(each.size for each in self.blocks) > BATCH + len(block) ** 2:
-            self.blocks = [triangular(np.hstack(self.blocks).T).T]
-
-    def leaves(self, residuals: FloatArray, ranks: IntArray, models: IntArray) -> FloatArray:
-        weights = self.weights[:, models]
-        roots = np.sqrt(weights[0])
-        self.keep(roots, residuals[len(self.space.y) :] * (-self.space.shrinkage * roots))
-        return weights
-
-    def entered(self, directions: FloatArray, sums: FloatArray) -> None:
-        flat = directions.transpose(1, 0, 2).reshape(directions.shape[1], -1)
-        columns, makers = flat[: len(self.space.y)], flat[len(self.space.y) :]
-        probability, variance = self.space.shrinkage * np.tile(sums, len(directions))
-        self.gain += (makers * probability) @ columns.T
-        self.keep(0, makers * np.sqrt(variance))
+def sum_moments(space: Space, probabilities: FloatArray, noise_variances: FloatArray) -> Moments:
+    """Add up the moments of every model, none of which may be both probable and aliased."""
+    subtrees = [np.stack([probabilities, probabilities * noise_variances])]
+    for _ in range(space.units):
+        subtrees.insert(0, np.add(*np.hsplit(subtrees[0], 2)))
+    wanted = [totals[0] > NEGLIGIBLE / totals[0].size for totals in subtrees]
+    rows, width = space.X.shape
+    start = root_node(np.hstack([np.vstack([space.X.T, space.y]), np.eye(width + 1, width)]))
+    gain, blocks = np.zeros((width, rows)), [np.empty((width + 1, 0))]
+    for unit, (columns, _, models) in walk(space, start, wanted):
+        flat = columns.transpose(1, 0, 2).reshape(rows + width, -1)
+        block = np.zeros((width + 1, flat.shape[1]))
+        if unit == space.units:
+            block[0] = np.sqrt(probabilities[models])
+            block[1:] = flat[rows:] * (-space.shrinkage * block[0])
+        else:
+            totals = space.shrinkage * subtrees[unit + 1][:, models]
+            probability, variance = np.tile(totals, len(columns))
+            gain += (flat[rows:] * probability) @ flat[:rows].T
+            block[1:] = flat[rows:] * np.sqrt(variance)
+        blocks.append(block)
+        if sum(each.size for each in blocks) > BATCH + (width + 1) ** 2:
+            blocks = [triangular(np.hstack(blocks).T).T]
+    return Moments(gain, np.hstack(blocks).T, np.zeros(width), subtrees[0][1, 0])
 
 
 def subset_sums(values: IntArray) -> IntArray:
@@ -140,23 +136,16 @@ def indicators(models: IntArray, units: int) -> Mask:
 
 def enumerate_models(space: Space, top: int) -> Average:
     """Average over all of a space's models, and list the `top` most probable."""
-    count, width = 2**space.units, space.X.shape[1]
-    root = np.vstack([space.X.T, space.y])
-    scores = Scores(space, np.empty(count), np.empty(count, np.int64))
-    scores.start(root)
-    log_factors = space.log_bayes_factor(scores.rss, scores.ranks)
+    count, (rss, ranks) = 2**space.units, score_models(space)
+    log_factors = space.log_bayes_factor(rss, ranks)
     log_weights = log_factors + space.log_prior[subset_sums(np.ones(space.units, np.int64))]
     probabilities = np.exp(log_weights - log_weights.max())
     log_total = log_weights.max() + np.log(probabilities.sum())
     probabilities /= probabilities.sum()
 
     # The tree would give an aliased column's effect to whichever column comes first.
-    aliased = scores.ranks < subset_sums(np.diff(space.edges))
-    weights = np.where(aliased, 0, probabilities)
-    weights = np.stack([weights, weights * space.noise_variance(scores.rss)])
-    sums = Sums(space, weights, np.zeros(space.X.T.shape))
-    noise_variance = sums.start(np.hstack([root, np.eye(width + 1, width)]))[1, 0]
-    parts = [Moments(sums.gain, np.hstack(sums.blocks).T, np.zeros(width), noise_variance)]
+    aliased = ranks < subset_sums(np.diff(space.edges))
+    parts = [sum_moments(space, np.where(aliased, 0, probabilities), space.noise_variance(rss))]
     others = np.flatnonzero(aliased & (probabilities > NEGLIGIBLE / count))
     if len(others):
         parts.append(refit(space, indicators(others, space.units), probabilities[others]))
