@@ -11,7 +11,7 @@ from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
 from grshrink_formulas import Design, Table, Term
 
 from . import intervals
-from .prediction import Query, chunk_rows, residuals
+from .prediction import Query, chunk_rows, from_r, residuals
 from .record import Record
 
 STATISTICS = ("effect", "se", "lower", "upper", "simultaneous_lower", "simultaneous_upper")
@@ -45,7 +45,7 @@ def tabulate(
         variables, block = _on_grid(design, position, points, order, axis)
         values = _statistics(record, *_linear_map(record, position, block, None, order), alpha)
         return _joined(variables, pd.DataFrame(values, columns=names))
-    new = design.term_rows(position, data)
+    new = design.term_rows(position, from_r(data))
     table = new.rows.table
     block = design.term_block(position, table, order, axis)
     values = _statistics(record, *_linear_map(record, position, block, table, order), alpha)

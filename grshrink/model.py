@@ -1,6 +1,5 @@
 """The model: a design, its rows, and the statistics that fits under any prior share."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any, Self
@@ -14,12 +13,20 @@ from grshrink_formulas import Design, Rows, prepare, prepare_arrays
 from . import inference, priors
 from .blas import one_thread
 from .mixing import mix_position
+from .prediction import from_r
 from .problem import Problem
 from .reduction import Statistics
 from .results import Results
 
 _OPTIONS = ("weights", "offset", "missing", "standardize", "unshrunk")
 _FIT_OPTIONS = ("prior", "sigma", "cov_type", "groups", "ar1", "seed")
+_FROM_MGCV = {
+    "rho": "use fit(ar1=...)",
+    "method": "the prior decides how smoothness is chosen; fit('ridge') is the nearest to REML",
+    "select": "the default prior can already shrink any smooth to nothing",
+    "discrete": "every fit is fast without rounding the data",
+    "cov_kwds": "use fit(cov_type='cluster', groups=...)",
+}
 
 
 class GRShrink:
@@ -97,14 +104,10 @@ class GRShrink:
             As for the class.
         """
         _refuse(others, ("subset", "eval_env", *_OPTIONS))
-        if "rpy2" in sys.modules and type(data).__module__.startswith("rpy2"):
-            from .r.session import to_pandas
-
-            data = to_pandas(data)
         namespace = EvalEnvironment.capture(eval_env, reference=1).namespace
         design, rows = prepare(
             formula,
-            data,
+            from_r(data),
             namespace=namespace,
             weights=weights,
             offset=offset,
@@ -215,6 +218,8 @@ def _refuse(options: dict[str, Any], valid: Sequence[str]) -> None:
         if name == "family":
             if "gaussian" not in f"{value}".lower():
                 raise GRShrinkError(f"Responses are Gaussian in grshrink; family={value!r} is not.")
+        elif name in _FROM_MGCV:
+            raise GRShrinkError(f"There is no option {name}: {_FROM_MGCV[name]}.")
         elif name in _FIT_OPTIONS:
             raise GRShrinkError(f"{name} is an option of fit(), not of the model.")
         elif name in _OPTIONS:

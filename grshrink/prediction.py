@@ -19,6 +19,15 @@ from .record import Record
 _CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**20
 
 
+def from_r(data: Any) -> Any:
+    """Convert an rpy2 data frame, and pass anything else through without touching R."""
+    if not type(data).__module__.startswith("rpy2"):
+        return data
+    from .r.session import to_pandas
+
+    return to_pandas(data)
+
+
 def linear_predictor(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
     """Multiply a chunk's raw columns by `coefficients`, (p,) or (p, k)."""
     total, first = None, 0

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 
 #: The modules of grshrink in the order that data flows. None imports from a later stage.
 STAGES = [
-    "blas covariance datasets decomposition kummer report",
+    "binning blas covariance datasets decomposition kummer report",
     "reduction",
     "coding",
     "posterior problem",

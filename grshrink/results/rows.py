@@ -22,7 +22,7 @@ class RowResults(OverallResults):
         """Prepare `data` for a method, or else the training rows."""
         design = self.record.design
         if data is not None:
-            new = design.new_rows(data, **options)
+            new = design.new_rows(prediction.from_r(data), **options)
             return Query(new.rows, new.index, new.complete)
         if options.get("offset") is not None or options.get("weights") is not None:
             raise GRShrinkError(f"{what} takes offset= and weights= only with new data.")
