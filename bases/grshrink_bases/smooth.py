@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,65 @@ from .blocks import Block, FloatArray
 from .bsplines import BSplines
 
 _KEPT_QUANTILES = 4097
-_MAX_INTERVALS = 1000
+_FIRST_INTERVALS, _MAX_INTERVALS = 24, 1000
+#: How far the knots move from even spacing on the warped axis towards the data's quantiles.
+_QUANTILE_SHARE = 0.5
+#: The standard deviation of the profile of log variance, and its correlation length.
+_PROFILE_SD, _PROFILE_LENGTH = 5.0, 0.3
+_PROFILE_WAVES = 24
+#: The correlation length of the curvature of a `waves` curve, on the warped axis.
+_WAVE_LENGTH = 0.1
+WARP, SP, B3, BW, NB = 1.5, 1.7, 1.5, -2.5, 12
+
+_SAMPLE = (np.arange(32) + 0.5) / 32
+_CENTRES, _WIDTHS = np.linspace(0, 1, 9), np.linspace(0, 1, 7)
+
+
+class Shape(NamedTuple):
+    """A rival prior for a basis's knot columns, under which their coefficients are correlated."""
+
+    root: FloatArray  #: (m, j): the covariance is ``root @ root.T`` times a level
+    log_odds: float  #: against the prior that `Part.features` describes
+
+
+class Warp(NamedTuple):
+    """The axis arcsinh((x − centre) / width) for x in [0, 1], rescaled to [0, 1].
+
+    It is nearly x for evenly spread data, and nearly log x for skewed data.
+    """
+
+    centre: float
+    width: float
+
+    @classmethod
+    def evening(cls, x: FloatArray) -> "Warp":
+        """Find the warp that spreads sorted `x` most evenly, as a likelihood-weighted average."""
+        sample, centres = quantiles(x, _SAMPLE), quantiles(x, _CENTRES)[:, None]
+        narrowest = max((sample[24] - sample[7]) / 20, 1e-12)
+        log_widths = np.log(3) + _WIDTHS * np.log(narrowest / 3)
+        widths = np.exp(log_widths)
+        stretch = np.log(widths[:, None] ** 2 + (sample - centres)[:, None] ** 2).sum(axis=2) / 2
+        length = np.arcsinh((1 - centres) / widths) + np.arcsinh(centres / widths)
+        log_weights = -stretch - len(sample) * np.log(length)
+        weights = np.exp(log_weights - log_weights.max())
+        weights /= weights.sum()
+        return cls(float((weights * centres).sum()), float(np.exp((weights * log_widths).sum())))
+
+    def _ends(self) -> FloatArray:
+        return np.arcsinh(np.array([-self.centre, 1 - self.centre]) / self.width)
+
+    def forward(self, x: FloatArray) -> FloatArray:
+        start, stop = self._ends()
+        return np.asarray((np.arcsinh((x - self.centre) / self.width) - start) / (stop - start))
+
+    def backward(self, position: FloatArray) -> FloatArray:
+        start, stop = self._ends()
+        return np.asarray(self.centre + self.width * np.sinh(start + (stop - start) * position))
+
+    def log_slope(self, x: FloatArray) -> FloatArray:
+        """Give the log of the warp's derivative at `x`, less its mean there."""
+        logs = np.log(np.hypot(self.width, x - self.centre))
+        return np.asarray(logs.sum() / len(logs) - logs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +85,8 @@ class Smooth(Basis):
 
     k: int | None = None
     breaks: tuple[float, ...] = learnt(())
-    #: The variable's distinct values, thinned, from which a finer basis takes its knots.
+    warp: tuple[float, ...] = learnt(())  #: the fields of a `Warp`
+    #: The variable's distinct values, thinned and scaled to [0, 1], for placing finer knots.
     _values: FloatArray | None = field(default=None, compare=False, repr=False)
 
     orthogonal: ClassVar[bool] = True
@@ -40,23 +99,28 @@ class Smooth(Basis):
         values = points[0]
         if len(values) > _KEPT_QUANTILES:
             values = quantiles(values, np.linspace(0, 1, _KEPT_QUANTILES))
-        placed = replace(self, limits=(span(values),), _values=values)
-        return placed.resized(24 if self.k is None else self.k - 3)
+        low, high = span(values)
+        values = (values - low) / (high - low)
+        warp = tuple(Warp.evening(values))
+        placed = replace(self, limits=((low, high),), warp=warp, _values=values)
+        return placed._resized(_FIRST_INTERVALS if self.k is None else self.k - 3)
 
-    def resized(self, intervals: int) -> Self:
+    def _resized(self, intervals: int) -> Self:
         """Place the knots again, for at most this many intervals."""
         assert self._values is not None
-        ((low, high),) = self.limits
-        intervals = max(min(intervals, len(self._values) - 1), 1)
-        shares = np.arange(1, intervals) / intervals
-        inner = 0.8 * quantiles(self._values, shares) + 0.2 * (low + (high - low) * shares)
+        ((low, high),), warp, count = self.limits, Warp(*self.warp), len(self._values)
+        intervals = max(min(intervals, count - 1), 1)
+        positions = warp.forward(self._values)
+        ranks = np.arange(count) / max(count - 1, 1)
+        blend = positions + _QUANTILE_SHARE * (ranks - positions)
+        inner = warp.backward(np.interp(np.arange(1, intervals) / intervals, blend, positions))
+        inner = (low + (high - low) * inner).clip(low, high)
         return replace(self, breaks=tuple(sorted({low, *inner.tolist(), high})))
 
     def refined(self) -> Self | None:
-        intervals = len(self.breaks) - 1
         if self.k is not None or self._values is None:
             return None
-        finer = self.resized(min(3 * intervals, _MAX_INTERVALS))
+        finer = self._resized(min(2 * (len(self.breaks) - 1), _MAX_INTERVALS))
         return finer if finer.width > self.width else None
 
     @cached_property
@@ -75,17 +139,55 @@ class Smooth(Basis):
         return self.splines(x[:, 0], derivative)
 
     @cached_property
-    def parts(self) -> tuple[Part, ...]:
+    def _line(self) -> FloatArray:
+        """The raw coefficients of x, scaled to [0, 1]. Bends sit at all but the two ends."""
         ((low, high),) = self.limits
-        line = ((self.splines.inner_knots - low) / (high - low)).mean(axis=0)
-        lengths = (line[2:] - line[:-2]) / 2
-        bends = np.maximum(line[:, None] - line[1:-1], 0) * np.sqrt(lengths)
-        return Part.flat("polynomial", line[:, None]), Part("knots", bends, profile(len(lengths)))
+        return np.asarray((self.splines.inner_knots - low).sum(axis=0) / (3 * (high - low)))
+
+    @cached_property
+    def _spacing(self) -> tuple[FloatArray, FloatArray]:
+        """The length of axis that each bend stands for, and the warp's log slope there."""
+        line = self._line
+        return (line[2:] - line[:-2]) / 2, Warp(*self.warp).log_slope(line[1:-1])
+
+    @cached_property
+    def parts(self) -> tuple[Part, ...]:
+        """A line, and bends whose coefficients are the second derivative's white noise."""
+        line, (lengths, log_slope) = self._line[:, None], self._spacing
+        places = line[1:-1, 0]
+        outward = np.where(places < 0.5, -1, 1)  # bending the shorter side loses fewer digits
+        bends = np.maximum((line - places) * outward, 0)
+        bends *= np.sqrt(lengths) * np.exp(WARP / 2 * log_slope)
+        features = np.concatenate([log_slope[:, None], profile(len(places))], axis=1)
+        return Part.flat("polynomial", line), Part("knots", bends, features)
+
+    @cached_property
+    def shapes(self) -> tuple[Shape, ...]:
+        """Two smoother priors: a curvature that drifts, and one that comes in waves."""
+        lengths, log_slope = self._spacing
+        position = Warp(*self.warp).forward(self._line[1:-1])
+        units = (np.sqrt(lengths) * np.exp((SP - WARP / 2) * log_slope))[:, None]
+        return Shape(units * drift(position), B3), Shape(units * waves(position), BW)
 
 
 @lru_cache(maxsize=64)
 def profile(count: int) -> FloatArray:
     """Make the slow variations of log variance that `count` knots in a row may show."""
     position = (np.arange(count) + 0.5) / count
-    frequency = np.pi * np.arange(1, min(count, 9))
-    return np.asarray(2.5 * np.cos(position[:, None] * frequency) / np.hypot(1, 0.3 * frequency))
+    frequencies = np.pi * np.arange(1, min(count // 2, _PROFILE_WAVES) + 1)
+    spectrum = 4 * _PROFILE_LENGTH / (1 + (_PROFILE_LENGTH * frequencies) ** 2)
+    return np.asarray(_PROFILE_SD * np.sqrt(spectrum) * np.cos(position[:, None] * frequencies))
+
+
+def drift(position: FloatArray) -> FloatArray:
+    """Expand a constant plus Brownian motion at each `position` in [0, 1], in cosines."""
+    orders = np.arange(max(NB, len(position) // 4))
+    return np.asarray(np.cos(np.pi * position[:, None] * orders) / np.maximum(orders, 1))
+
+
+def waves(position: FloatArray) -> FloatArray:
+    """Expand the derivative of a squared-exponential process at each `position` in [0, 1]."""
+    frequencies = 2 * np.pi / 1.4 * np.arange(1, 11)
+    amplitudes = frequencies * np.exp(-((_WAVE_LENGTH * frequencies) ** 2) / 4)
+    angles = position[:, None] * frequencies
+    return np.concatenate([np.cos(angles) * amplitudes, np.sin(angles) * amplitudes], axis=1)

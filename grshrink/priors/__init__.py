@@ -4,15 +4,18 @@ from dataclasses import fields
 
 from grshrink_bases.errors import PriorError, unknown
 
+from .adaptive import Adaptive
 from .base import ComponentRule, Prior
 from .beta import Beta
 from .bma import BMA
 from .dirichlet import DirichletProcess
+from .ridge import Ridge
 from .rules import GeneralizedRidge, JamesStein, LeastSquares, OrthogonalBayes, Strawderman
 
 __all__ = [
     "BMA",
     "NAMED",
+    "Adaptive",
     "Beta",
     "ComponentRule",
     "DirichletProcess",
@@ -21,12 +24,14 @@ __all__ = [
     "LeastSquares",
     "OrthogonalBayes",
     "Prior",
+    "Ridge",
     "Strawderman",
     "label",
     "resolve",
 ]
 
 NAMED: dict[str, Prior] = {
+    "adaptive": Adaptive(),
     "bgr1": Beta(1, 0.001),
     "bgr2": Beta(2, 0.001),
     "horseshoe": Beta(0.5, 0.5),
@@ -34,6 +39,7 @@ NAMED: dict[str, Prior] = {
     "strawderman": Strawderman(),
     "james_stein": JamesStein(),
     "orthogonal_bayes": OrthogonalBayes(),
+    "ridge": Ridge(),
     "ols": LeastSquares(),
     "bma": BMA(),
     "dp": DirichletProcess(),

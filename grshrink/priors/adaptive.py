@@ -1,0 +1,206 @@
+"""The default prior: Denison & George's estimator, with each component's prior centred by the data.
+
+`hierarchy` finds the most probable prior variances and `growth` the bases; `averaging` weighs
+each smooth's prior against smoother ones, and `selection` gives each plain column a variance of
+its own. This module joins them and takes the last step.
+"""
+
+import copy
+import warnings
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from grshrink_bases import Smooth
+from grshrink_bases.blocks import FloatArray
+from grshrink_bases.errors import PriorError
+
+from ..canonical import Canonical, Noise, Shrinkage
+from ..covariance import Covariance
+from ..decomposition import decompose
+from ..kummer import beta_moments
+from ..posterior import Estimate, Posterior
+from ..problem import Problem
+from .averaging import averaged_root
+from .base import Prior
+from .chains import ConvergenceWarning
+from .growth import fit_growing
+from .hierarchy import Hierarchy, Hyperprior
+from .ridge import ridge_noise
+from .selection import Selection, select
+
+#: The rows per smooth at which a profile of log variance gets half its full freedom.
+R0 = 100
+#: Intervals allow that a shrunk coefficient may be this many squared standard errors larger.
+_CAUTION = 3.0
+
+
+@dataclass(frozen=True)
+class Adaptive(Prior):
+    """Beta shrinkage of each canonical component, about a weight that the data choose.
+
+    Parameters
+    ----------
+    concentration : float
+        κ: a component that a normal prior would give weight w⁰ has w ~ Beta(κ w⁰, κ (1 − w⁰)).
+    """
+
+    concentration: float = 10.0
+
+    frees_plain_terms: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        value = self.concentration
+        if not (isinstance(value, Real) and 0.01 <= float(value) <= 1e4):
+            raise PriorError(f"concentration must be a number from 0.01 to 10,000, not {value!r}.")
+
+    def posterior(self, problem: Problem) -> Posterior:
+        return fit_growing(problem, _hyperprior(problem), self._finish)
+
+    def _finish(self, fit: Hierarchy) -> Posterior:
+        problem = fit.problem
+        log_evidence = fit.log_evidence
+        fit, selection, notes = _with_own_variances(fit)
+        prior = _Root(np.sqrt(fit.variances), _averaged_blocks(fit))
+        sigma = selection.sigma if selection and not fit.members else None
+        estimate = self._estimate(problem, prior, sigma)
+        extra = _cautious_variances(fit, selection)
+        if extra.any():
+            wider = prior._replace(scales=np.sqrt(prior.scales**2 + extra))
+            cautious = self._estimate(problem, wider, estimate.sigma)
+            bias = (cautious.mean - estimate.mean)[:, None]
+            estimate = replace(estimate, covariance=cautious.covariance.widened(bias))
+        return problem.posterior(
+            replace(estimate, log_evidence=log_evidence, variances=fit.variances, notes=notes)
+        )
+
+    def _estimate(self, problem: Problem, prior: "_Root", sigma: float | None) -> Estimate:
+        """Apply the paper's estimator (2.2) to the canonical form of X times the prior's root."""
+        canonical = Canonical.of(prior.turned(problem), prior.diagonal())
+        eigenvalues = canonical.pooled(canonical.eigenvalues) / canonical.sizes
+        noise = ridge_noise(canonical)
+        if sigma is not None:
+            noise = Noise(sigma, noise.dof, noise.unseen_variance)
+        centre = np.clip([eigenvalues / (1 + eigenvalues), 1 / (1 + eigenvalues)], 1e-12, None)
+        t_squared = canonical.pooled((canonical.scores / noise.sigma) ** 2)
+        moments = beta_moments(*(self.concentration * centre), t_squared, canonical.sizes)
+        return prior.turn_back(
+            canonical.estimate(Shrinkage(moments.shrinkage, moments.variance), noise)
+        )
+
+
+def _hyperprior(problem: Problem) -> Hyperprior:
+    """Give profiles their full freedom only when each smooth has rows enough to show one."""
+    curves = sum(group.kind == "knots" for group in problem.groups)
+    profile = 1 / (1 + (R0 * curves / max(problem.nobs, 1)) ** 2)
+    return Hyperprior(level_sd=5.0, profile=profile, pools_factors=False, tolerance=1e-3)
+
+
+def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, Selection | None, dict[str, str]]:
+    """Let the pooled columns' variances differ, and refit the other groups' beside them."""
+    problem, pooled = fit.problem, fit.pooled
+    if not len(pooled):
+        return fit, None, fit.notes()
+    X, y = problem.X[:, pooled], problem.y
+    if fit.members:
+        others = np.delete(problem.X * np.sqrt(fit.variances), pooled, axis=1)
+        left, values, _, _ = decompose(others)
+        absorbed = left * (1 - 1 / np.hypot(1, values))
+        X, y = X - absorbed @ (left.T @ X), y - absorbed @ (y @ left)
+    selection = select(X, y, fit.likelihood, fit.variances[pooled[0]])
+    if selection is None:
+        text = "The plain columns' own variances did not converge, so they share one."
+        warnings.warn(text, ConvergenceWarning, stacklevel=2)
+        return fit, None, {"Convergence": text}
+    if fit.members:
+        fit = Hierarchy.fit(problem, _hyperprior(problem), fit, selection.variances)
+    else:
+        variances = fit.variances.copy()
+        variances[pooled] = selection.variances
+        fit = replace(fit, variances=variances)
+    return fit, selection, fit.notes()
+
+
+def _averaged_blocks(fit: Hierarchy) -> tuple[tuple[slice, FloatArray], ...]:
+    """Give the columns of each curve's knots, and a root of their averaged prior covariance."""
+    conditional, blocks = fit.mode.conditional, []
+    for group, columns, theta in fit.members:
+        basis = fit.problem.design.terms[group.term].basis
+        if group.kind == "knots" and isinstance(basis, Smooth):
+            occam = fit.mode.log_occam(theta)
+            root = averaged_root(conditional, fit.likelihood, columns, occam, basis.shapes)
+            if root is not None:
+                blocks.append((group.columns, conditional.scales[columns, None] * root))
+    return tuple(blocks)
+
+
+def _cautious_variances(fit: Hierarchy, selection: Selection | None) -> FloatArray:
+    """Give the prior variance to add, for intervals only, to shrunk plain columns and factors.
+
+    A variance fitted to a weak effect is small, and would make that effect look precisely zero.
+    """
+    problem, conditional = fit.problem, fit.mode.conditional
+    extra = np.zeros(len(fit.variances))
+    if selection:
+        extra[fit.pooled] = 1 / selection.precisions
+    for group, columns, _ in fit.members:
+        if group.kind == "factor" and (edf := conditional.shrinkage(columns).mean()) > 0:
+            extra[group.columns] = fit.variances[group.columns] * max(1 - edf, 0) / edf
+    # With more columns than rows, the additions together may be worth twice the noise.
+    return extra * min(_CAUTION, 2 * problem.dof / max(np.count_nonzero(extra), 1))
+
+
+class _Root(NamedTuple):
+    """A root R of the prior's covariance over σ²: `scales`, but for some square `blocks`."""
+
+    scales: FloatArray
+    blocks: tuple[tuple[slice, FloatArray], ...]
+
+    def diagonal(self) -> FloatArray:
+        scales = self.scales.copy()
+        for columns, _ in self.blocks:
+            scales[columns] = 1
+        return scales
+
+    def turned(self, problem: Problem) -> Problem:
+        """Pose the problem on columns that the blocks have multiplied."""
+        X = problem.X.copy()
+        for columns, block in self.blocks:
+            X[:, columns] = X[:, columns] @ block
+        turned = copy.copy(problem)
+        vars(turned)["X"] = X
+        return turned
+
+    def _times(self, coefficients: FloatArray) -> FloatArray:
+        product = coefficients.copy()
+        for columns, block in self.blocks:
+            product[columns] = block @ coefficients[columns]
+        return product
+
+    def turn_back(self, estimate: Estimate) -> Estimate:
+        """Express an estimate for the `turned` problem on the original columns."""
+        if not self.blocks:
+            return estimate
+        covariance = self._written_out(estimate.covariance)
+        return replace(
+            estimate,
+            mean=self._times(estimate.mean),
+            covariance=replace(covariance, root=self._times(covariance.root)),
+            smoother=estimate.smoother._replace(hat=self._times(estimate.smoother.hat)),
+        )
+
+    def _written_out(self, covariance: Covariance) -> Covariance:
+        """Move to the root all the variance of the blocks' coefficients that no row informs."""
+        if covariance.diagonal is None or covariance.deflation is None:
+            return covariance
+        deviations = np.sqrt(covariance.diagonal)[:, None]
+        seen = covariance.deflation / deviations
+        inside = np.r_[tuple(columns for columns, _ in self.blocks)]
+        own, outside = np.zeros((len(seen), len(inside))), seen.copy()
+        own[inside, np.arange(len(inside))], outside[inside] = 1, 0
+        reach = np.hstack([decompose(outside).left, own])
+        unseen = reach - seen @ (seen.T @ reach)
+        root = np.hstack([covariance.root, deviations * unseen])
+        return Covariance(root, covariance.diagonal, deviations * reach)

@@ -1,0 +1,123 @@
+"""Growing each smooth's basis until it no longer limits the fit.
+
+A basis that is a little too coarse shows it: its knots are barely shrunk. One that is far too
+coarse fits nothing and looks ample, so one pass over the rows checks the residuals as well.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from grshrink_bases import Basis
+from grshrink_bases.blocks import FloatArray
+
+from ..binning import binned_residuals
+from ..posterior import Posterior
+from ..problem import Problem
+from ..reduction import Statistics
+from .hierarchy import Hierarchy, Hyperprior
+
+MAX_PASSES = 3
+#: A basis is cramped when its knots' mean edf passes the first, or a curve's three adjacent
+#: knots' passes the second. It is far too coarse when they pass the third.
+CRAMPED, LOCAL, FULL = 0.5, 0.6, 0.8
+#: How many standard deviations above chance binned residuals must be to count.
+_SURPRISE = 5.0
+_MAX_CELLS, _MAX_WIDTH = 2**13, 4000
+
+
+def fit_growing(
+    problem: Problem, hyperprior: Hyperprior, finish: Callable[[Hierarchy], Posterior]
+) -> Posterior:
+    """Fit the variances on finer and finer bases, and `finish` the last fit."""
+    fit, checked = Hierarchy.fit(problem, hyperprior), False
+    passes = 0
+    while passes < MAX_PASSES and not problem.controls:
+        finer = _finer(fit.problem, _cramped(fit))
+        if not finer:
+            posterior = finish(fit)
+            if checked or passes + 2 > MAX_PASSES:
+                return posterior
+            checked, passes = True, passes + 1
+            if not (finer := _finer(fit.problem, _unseen(posterior))):
+                return posterior
+        fit, passes = Hierarchy.fit(fit.problem.with_bases(finer), hyperprior, fit), passes + 1
+    posterior = finish(fit)
+    wanting = _finer(fit.problem, _cramped(fit, FULL))
+    if problem.controls or not wanting:
+        return posterior
+    names = ", ".join(problem.design.terms[position].name for position in wanting)
+    note = f"A finer basis may fit better: set k in {names}."
+    return replace(posterior, notes={**posterior.notes, "Basis": note})
+
+
+def _cramped(fit: Hierarchy, least: float = 0.0) -> dict[int, float]:
+    """Say how many raw columns each smooth wants, if its knots' edf is high and over `least`."""
+    wanted: dict[int, float] = {}
+    for group, columns, _ in fit.members:
+        basis = fit.problem.design.terms[group.term].basis
+        if basis is None or group.kind != "knots":
+            continue
+        edf = fit.mode.conditional.shrinkage(columns)
+        mean = peak = edf.sum() / len(edf)
+        if len(basis.limits) == 1 and len(edf) > 3:
+            peak = (edf[2:] + edf[1:-1] + edf[:-2]).max() / 3
+        if (mean > CRAMPED or peak > LOCAL) and mean > least:
+            width = basis.width * (3 if peak > FULL else 1) + 1
+            wanted[group.term] = max(width, wanted.get(group.term, 0))
+    return wanted
+
+
+def _unseen(posterior: Posterior) -> dict[int, float]:
+    """Say how many raw columns each curve wants, if its residuals show finer structure."""
+    problem = posterior.problem
+    design, count = problem.design, problem.nobs
+    curves = {
+        position: basis
+        for position, term in enumerate(design.terms)
+        if (basis := term.basis) and len(basis.limits) == 1 and getattr(basis, "k", 0) is None
+    }
+    # Under correlated errors, runs of like residuals are expected.
+    if not curves or type(problem.statistics) is not Statistics:
+        return {}
+    cells = min(2 ** count.bit_length(), _MAX_CELLS)
+    sums = binned_residuals(design, problem.statistics.rows, posterior.mean, list(curves), cells)
+    variance = max(posterior.residual_squares / count, posterior.sigma**2)
+    return {
+        position: 2 * _most_surprising(totals, basis.width, count // 2, variance)
+        for (position, basis), totals in zip(curves.items(), sums.cumsum(axis=2), strict=True)
+    }
+
+
+def _most_surprising(totals: FloatArray, least: int, most: int, variance: float) -> int:
+    """Find the number of equally full bins whose mean residuals most defy chance, or give 0.
+
+    `totals` (2, cells) holds running sums of the weights and of the weighted residuals.
+    """
+    best, highest, bins = 0, _SURPRISE, 2 ** least.bit_length()
+    while bins <= min(most, totals.shape[1] // 2):
+        ends = totals[0].searchsorted(np.arange(1, bins + 1) * (totals[0, -1] / bins * (1 - 1e-9)))
+        sums = totals[:, ends]
+        sums[:, 1:] -= sums[:, :-1].copy()
+        weights, residuals = sums[:, sums[0] > 0]
+        surprise = (residuals**2 @ (1 / weights) / variance - len(weights)) / (
+            2 * len(weights)
+        ) ** 0.5
+        if surprise > highest:
+            best, highest = bins, surprise
+        bins *= 2
+    return best
+
+
+def _finer(problem: Problem, wanted: dict[int, float]) -> dict[int, Basis]:
+    """Refine each basis until it has the `wanted` width, as far as it and the design allow."""
+    finer, width = {}, problem.design.width
+    for position, target in wanted.items():
+        term = problem.design.terms[position]
+        basis = term.basis
+        while basis is not None and basis.width < target and (basis := basis.refined()):
+            finer[position] = basis
+        if position in finer:
+            width += term.copies * finer[position].width - term.width
+    return finer if width <= _MAX_WIDTH else {}
