@@ -70,7 +70,7 @@ def rewrite(path, contents):
         "np.log1p(x) + I(z**2 / 3) + np.where(z > 0, x, -np.inf < z) + offset(0.1 * z)",
         "center(x) * standardize(z) + C(g, Sum) + I(g > 'low'):x",
         "bs(x, df=4) + te(cr(x, df=3), cc(z, df=3)) + cubic(z, k=4):g",
-        "s(t, period='week') + t + C(t.dt.dayofweek) + I(t > pd.Timestamp('2020-02-01', tz='UTC'))",
+        "s(t, period='week') + t + C(t.dt.day_of_week) + I(t > pd.Timestamp('2020-02-01', tz='UTC'))",
         "pd.cut(x, [0, 0.5, 1]) + g.map({'low': 1, 'high': 4}).astype(float):z + C(t.dt.year)",
         "I(t - pd.Timedelta('1D')) + g.isin({'low'}) + x.clip(0.2, 0.8)",
     ],

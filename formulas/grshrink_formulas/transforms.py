@@ -33,7 +33,7 @@ from .expressions import (
     operands,
 )
 from .frames import Frame
-from .limits import check_term
+from .limits import MAX_COMPUTED_ENTRIES, check_term
 from .sources import Source
 from .summaries import Distinct, Moments, merge_each
 
@@ -230,6 +230,7 @@ def _remembered(operation: Unlearnt, call: Call, source: Source, name: str) -> N
     arguments, options = operands(call, source.sample, name)
     if isinstance(size := options.get("df", [*arguments, 0, 0][1]), int | float):
         check_term(name, size)
+        check_term(name, size * len(source.sample), "values", MAX_COMPUTED_ENTRIES)
     family = operation.function.__patsy_stateful_transform__
     try:
         with np.errstate(all="ignore"):
