@@ -1,0 +1,244 @@
+"""The tests and unshrunk estimates that the summary prints."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grshrink_bases.blocks import FloatArray, IntArray, Mask
+from grshrink_formulas import Design
+
+from ..covariance import squared_lengths
+from ..decomposition import svd
+from ..record import Findings
+from .fitting import Fit
+from .overlap import INVOLVED, aliased
+from .reference import Given, Reference
+from .residuals import diagnostics
+from .significance import Scores, Test, f_test, nested, tail, wald
+
+#: The share of its length that the other terms must leave a column for it to be tested.
+_REMNANT = 1e-7
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """The findings while they are filled in: NaN until then."""
+
+    design: Design
+    residual_dof: float
+    tests: FloatArray  #: (terms, 3) the fields of `Test`
+    coefficients: FloatArray  #: (2, parameters) estimates and standard errors
+
+    def enter(self, tested: Design, terms: list[int], values: FloatArray) -> None:
+        """Copy these terms' entries from `values` (2, ·), which are for the design `tested`."""
+        for at in terms:
+            source, target = tested.parameter_slices[at], self.design.parameter_slices[at]
+            if source.stop - source.start == target.stop - target.start:
+                self.coefficients[:, target] = values[:, source]
+
+
+def assess(fit: Fit) -> Findings:
+    """Test each term and coefficient with its term left unshrunk."""
+    design, reference = fit.design, Reference.of(fit)
+    problem = reference.problem
+    dof = problem.dof if not reference.deviations.size else min(problem.dof, fit.sigma_dof)
+    known = problem.sigma is not None or fit.sandwich is not None
+    sheet = _Sheet(
+        design,
+        np.inf if known else max(dof, 1),
+        np.full((len(design.terms), 3), np.nan),
+        np.full((2, len(design.parameter_names)), np.nan),
+    )
+    _free_terms(sheet, reference)
+    _lone_columns(sheet, reference)
+    _shrunk_terms(sheet, reference)
+    names = aliased(fit)
+    residual_dofs = np.full(len(design.parameter_names), sheet.residual_dof)
+    for at in _as_fitted(sheet, fit, names):
+        residual_dofs[design.parameter_slices[at]] = fit.sigma_dof
+    estimates, errors = sheet.coefficients
+    squares = (estimates / np.where(errors > 0, errors, np.nan)) ** 2
+    pvalues = tail(squares, np.ones(1), residual_dofs)
+    if design.intercept is not None:
+        first = design.parameter_slices[design.intercept].start
+        sheet.tests[design.intercept] = squares[first], 1, pvalues[first]
+    return Findings(
+        term_statistic=sheet.tests[:, 0],
+        term_dof=sheet.tests[:, 1],
+        term_pvalue=sheet.tests[:, 2],
+        unshrunk=estimates,
+        unshrunk_bse=errors,
+        pvalues=pvalues,
+        aliased=names,
+        diagnostics=diagnostics(fit),
+    )
+
+
+def _free_terms(sheet: _Sheet, reference: Reference) -> None:
+    """Estimate the free terms together, and test each by what is lost in dropping it."""
+    problem, sigma = reference.problem, reference.sigma
+    design, columns = problem.design, problem.unshrunk_columns
+    given, (left, _, right, inverse) = reference.free
+    if not left.size:
+        return
+    scores = given.response @ left
+    raw = columns.coding.lift(inverse)
+    mean = raw @ scores
+    if design.intercept is not None:
+        mean[design.slices[design.intercept]] += design.response_shift
+    variances = _variances(reference, given, design.report(raw), left)
+    values = np.array([design.report(mean), sigma * np.sqrt(variances)])
+    determined = squared_lengths(right) > 1 - INVOLVED
+    unknown = set(columns.term[~determined].tolist())
+    known = [at for at in problem.unshrunk if at not in unknown]
+    if reference.deviations.size:
+        known = [at for at in known if at != design.intercept]
+    sheet.enter(design, known, values)
+
+    counts = np.bincount(columns.term, minlength=len(design.terms))
+    lone = (counts[columns.term] == 1) & determined
+    errors = sigma * np.sqrt(_variances(reference, given, inverse[lone], left))
+    _enter_lone(sheet, columns.term[lone], inverse[lone] @ scores, errors)
+    for at in np.flatnonzero(counts > 1).tolist():
+        own = columns.term == at
+        weights = inverse[own]
+        if at in unknown:
+            shares, turn = np.linalg.eigh(right[own] @ right[own].T)
+            weights = turn[:, shares > 1 - INVOLVED].T @ weights
+        directions = np.linalg.qr(weights.T)[0]
+        sheet.tests[at] = _whole_test(sheet, reference, given, left @ directions)
+
+
+def _variances(
+    reference: Reference, given: Given, weights: FloatArray, directions: FloatArray
+) -> FloatArray:
+    """Give the variances over σ² of ``weights @ directions.T @ given.response``."""
+    if reference.noise is None:
+        return squared_lengths(weights)
+    return reference.variances(given, weights @ directions.T)
+
+
+def _enter_lone(sheet: _Sheet, terms: IntArray, estimates: FloatArray, errors: FloatArray) -> None:
+    squares, ones = (estimates / np.where(errors > 0, errors, np.nan)) ** 2, np.ones(len(terms))
+    sheet.tests[terms] = np.column_stack([squares, ones, tail(squares, ones, sheet.residual_dof)])
+
+
+def _whole_test(sheet: _Sheet, reference: Reference, given: Given, directions: FloatArray) -> Test:
+    """Test all the orthonormal `directions` (r', k) at once."""
+    t = given.response @ directions / reference.sigma
+    if reference.noise is None or not len(t):
+        return f_test(t, sheet.residual_dof)
+    variances, turn = np.linalg.eigh(reference.covariance(given, directions))
+    kept = variances > 1e-11 * max(variances[-1], 1e-3)
+    return f_test(t @ turn[:, kept] / np.sqrt(variances[kept]), sheet.residual_dof)
+
+
+def _lone_columns(sheet: _Sheet, reference: Reference) -> None:
+    """Free each shrunk plain column in turn, where there is no room to free them all.
+
+    Its generalised least-squares estimate is the same whether or not its own prior variance is
+    counted among the errors', so one whitening serves every column.
+    """
+    problem = reference.problem
+    design, coding = problem.design, problem.shrunk_columns.coding
+    terms = problem.term[: len(coding.plain)]
+    lone = np.bincount(terms, minlength=1)[terms] == 1
+    chosen = np.flatnonzero(lone & problem.X[:, : len(terms)].any(axis=0))
+    if not len(chosen):
+        return
+    given = reference.all_shrunk(chosen)
+    weights = given.columns.T / squared_lengths(given.columns.T)[:, None]
+    variances = reference.variances(given, weights) - reference.deviations[chosen] ** 2
+    values = np.array([weights @ given.response, reference.sigma * np.sqrt(variances.clip(min=0))])
+    _enter_lone(sheet, terms[chosen], *values)
+    alone = _without_interactions(design)
+    firsts = np.array([span.start for span in sheet.design.parameter_slices])[terms[chosen]]
+    sheet.coefficients[:, firsts] = (
+        np.where(alone[terms[chosen]], values, np.nan) * coding.scales[chosen]
+    )
+
+
+def _without_interactions(design: Design) -> Mask:
+    """Mark the terms whose reported coefficients owe nothing to another term's."""
+    factors = [term for term in design.terms if term.kind == "factor" and len(term.order) > 1]
+    names = ({*t.argument_names, *(each.name for each in t.categories)} for t in design.terms)
+    return np.array([not any(own < set(other.order) for other in factors) for own in names])
+
+
+def _shrunk_terms(sheet: _Sheet, reference: Reference) -> None:
+    """Test the smooths and random effects, and any factors that could not all be freed."""
+    problem = reference.problem
+    design, coding = problem.design, problem.shrunk_columns.coding
+    counts = np.bincount(problem.term, minlength=len(design.terms))
+    positions = [
+        at
+        for at in np.flatnonzero(counts).tolist()
+        if counts[at] > 1 or design.terms[at].kind != "numeric"
+    ]
+    for at, given in reference.each_shrunk(positions):
+        term, own = design.terms[at], problem.term == at
+        least = _REMNANT * np.sqrt(squared_lengths(problem.shrunk_columns.values.T[own]).max())
+        if term.kind == "smooth":
+            sheet.tests[at] = _smooth_test(reference, at, given, least)
+            continue
+        left, values, right = svd(given.columns)
+        left, inverse = left[:, values > least], right[:, values > least] / values[values > least]
+        if term.kind == "random":
+            sheet.tests[at] = nested(_scores(reference, given, left), len(values))
+            continue
+        sheet.tests[at] = _whole_test(sheet, reference, given, left)
+        if inverse.shape[1] == counts[at] and _without_interactions(design)[at]:
+            working = np.zeros((len(own), counts[at]))
+            working[own] = inverse
+            weights = design.report(coding.lift(working))
+            errors = reference.sigma * np.sqrt(_variances(reference, given, weights, left))
+            sheet.enter(design, [at], np.array([weights @ (given.response @ left), errors]))
+
+
+def _smooth_test(reference: Reference, position: int, given: Given, least: float) -> Test:
+    """Order a smooth's components, its polynomial first and the rest by eigenvalue, and test."""
+    problem = reference.problem
+    kinds = np.array([group.kind for group in problem.groups])[problem.group]
+    polynomial = kinds[problem.term == position] == "polynomial"
+    directions = np.empty((len(given.response), 0))
+    for columns in given.columns[:, polynomial], given.columns[:, ~polynomial]:
+        if columns.size:
+            left, values, _ = svd(columns - directions @ (directions.T @ columns))
+            directions = np.hstack([directions, left[:, values > least]])
+    unit = int(polynomial.sum()) or 2 * problem.design.terms[position].copies
+    return nested(_scores(reference, given, directions), unit)
+
+
+def _scores(reference: Reference, given: Given, directions: FloatArray) -> Scores:
+    problem, response = reference.problem, given.response
+    squares = max(float(response @ response), problem.dof * (1e3 * problem.least_sigma) ** 2)
+    scores = Scores(response @ directions, problem.sigma, squares, problem.dof)
+    if reference.noise is None:
+        return scores
+    return scores._replace(
+        sigma=reference.sigma, covariance=reference.covariance(given, directions)
+    )
+
+
+def _as_fitted(sheet: _Sheet, fit: Fit, aliases: tuple[str, ...]) -> list[int]:
+    """Test the plain terms that the fit left unshrunk in the fit itself, and list them.
+
+    Their p-values then agree with their intervals. So does the intercept's, unless the
+    reference gave it an estimate with every term free.
+    """
+    design, unshrunk = fit.design, fit.problem.unshrunk
+    plain = [at for at, term in enumerate(design.terms) if term.kind in ("numeric", "factor")]
+    chosen = [at for at in plain if at in unshrunk and design.terms[at].name not in aliases]
+    chosen = chosen if fit.shrinks else []
+    for at in chosen:
+        span = np.arange(design.width)[design.slices[at]]
+        root = fit.covariance.of_some(span).root
+        sheet.tests[at] = wald(fit.mean[span], root, fit.sigma_dof)
+    if design.intercept is not None:
+        missing = np.isnan(sheet.coefficients[0, design.parameter_slices[design.intercept]]).all()
+        if missing or (fit.shrinks and unshrunk.issuperset(plain)):
+            chosen.append(design.intercept)
+    if chosen:
+        values = [design.report(fit.mean), np.sqrt(fit.covariance.variances(design.report))]
+        sheet.enter(design, chosen, np.array(values))
+    return chosen

@@ -1,0 +1,179 @@
+"""One fit from end to end: the errors' correlation, the prior, controls and robust covariance."""
+
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_bases.errors import DataError, GRShrinkError, PriorError, unknown
+
+from .. import priors
+from ..mixing import average, mix_position
+from ..posterior import Posterior
+from ..problem import Problem
+from . import confounding, correlation
+from .rowwise import LinearFit
+from .sandwich import Sandwich
+from .serial import Errors
+
+COV_TYPES = ("nonrobust", "HC3", "cluster")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit(Posterior):
+    """A posterior, with what its tests and diagnostics need to know of how it was reached."""
+
+    best: "Fit | None" = None
+    whitened_squares: float | None = None  # TEMP
+    cov_type: str = "nonrobust"  # TEMP
+    errors: Errors
+    sandwich: Sandwich | None = None
+    shrinks: bool
+    #: The problem that terms are tested in, and the prior variances fitted to it, if any. It
+    #: has no controls, and under ``mix`` it still has every candidate.
+    tested: Problem
+    tested_variances: FloatArray | None
+
+
+def fit(prior: priors.Prior, problem: Problem, *, ar1: Any, cov_type: str, groups: Any) -> Fit:
+    """Fit `problem` under `prior`. The options are those of `GRShrink.fit`."""
+    clusters = _clusters(problem, cov_type, groups)
+    errors, note, posterior = _errors(prior, problem, ar1)
+    problem = correlation.with_errors(problem, errors)
+    first = posterior or average(prior, problem)
+    if cov_type != "nonrobust" and first.draws is not None:
+        raise PriorError(
+            f"{priors.label(prior)} takes its intervals from posterior draws, which assume equal "
+            f"and independent errors, so it cannot give cov_type={cov_type!r}. Pass weights, or "
+            "use a prior that does not sample, such as the default."
+        )
+    mixed = mix_position(problem.design) is not None
+
+    def finished(posterior: Posterior) -> Fit:
+        result = Fit(
+            **{each.name: getattr(posterior, each.name) for each in fields(Posterior)},
+            errors=errors,
+            shrinks=prior.shrinks,
+            tested=problem if mixed else first.problem,
+            tested_variances=None if mixed else first.estimate.variances,
+        )
+        if note:
+            result = replace(result, ar1=errors.rho, notes={**result.notes, "AR(1)": note})
+        result = _unwhitened(result) if errors.rho else result
+        return result if cov_type == "nonrobust" else _robust(result, cov_type, clusters)
+
+    result = finished(_deconfounded(prior, first))
+    return result if first.best is None else replace(result, best=finished(first.best))
+
+
+def _clusters(problem: Problem, cov_type: str, groups: Any) -> IntArray | None:
+    if not isinstance(cov_type, str) or cov_type not in COV_TYPES:
+        raise GRShrinkError(unknown("cov_type", cov_type, COV_TYPES))
+    if (cov_type == "cluster") != (groups is not None):
+        raise GRShrinkError('cov_type="cluster" and groups=, each row\'s cluster, go together.')
+    if groups is None:
+        return None
+    if not problem.statistics.rows.in_memory:
+        raise DataError('cov_type="cluster" needs each cluster\'s rows together: not for Dask.')
+    clusters, labels = pd.factorize(problem.statistics.rows.align(groups, "groups"))
+    if len(labels) < 2:
+        raise DataError("groups puts every row in one cluster. It takes at least two.")
+    return clusters
+
+
+def _errors(
+    prior: priors.Prior, problem: Problem, ar1: Any
+) -> tuple[Errors, str, Posterior | None]:
+    """Settle the correlation. Also give a note of it, and the fit if one was made on the way."""
+    automatic = isinstance(ar1, str) and ar1 == "auto"
+    given = isinstance(ar1, Real) and not isinstance(ar1, bool) and abs(float(ar1)) < 1
+    if not (automatic or given or ar1 is None):
+        raise GRShrinkError(f'ar1 must be "auto", None or a number between -1 and 1, not {ar1!r}.')
+    statistics = problem.statistics
+    regular = [term.name for term in problem.design.terms if term.regular]
+    if not ar1 or (automatic and not (regular and prior.shrinks)):
+        return Errors(statistics), "", None
+    if not statistics.rows.in_memory:
+        why = f"{regular[0]} runs along a series, so ar1={ar1!r}" if automatic else "ar1"
+        raise DataError(
+            f"{why} needs the rows in order, which Dask does not give. Pass ar1=None to treat "
+            "the errors as independent, or fit in memory."
+        )
+    along = correlation.axes(problem) or [correlation.Axis("the rows", np.arange(problem.nobs))]
+    judged, posterior, axis = problem, None, along[0]
+    if automatic or len(along) > 1:
+        judged = correlation.flexible(problem, along)
+    if automatic:
+        default = priors.NAMED["adaptive"]
+        independent = default.posterior(judged)
+        axis, rho = correlation.estimate(judged, independent, along)
+        if not rho and prior == default and judged is problem:
+            posterior = independent
+    else:
+        rho = float(ar1)
+        if len(along) > 1:
+            each = (
+                correlation.evidence_at(judged, Errors(statistics, a.order), rho) for a in along
+            )
+            axis = along[int(np.argmax(list(each)))]
+    how = "given" if given else "estimated" if rho else "no clear evidence of any"
+    note = f"correlation {rho:.3g} along {axis.name} ({how})"
+    return Errors(statistics, axis.order, rho), note, posterior
+
+
+def _deconfounded(prior: priors.Prior, posterior: Posterior) -> Posterior:
+    """Under the default prior, fit again with controls if any unshrunk term needs them."""
+    needed = confounding.controls(posterior) if isinstance(prior, priors.Adaptive) else {}
+    if not needed:
+        return posterior
+    controls = tuple(control for each in needed.values() for control in each)
+    controlled = prior.posterior(replace(posterior.problem, controls=controls))
+    names = ", ".join(posterior.design.terms[position].name for position in needed)
+    note = f"what the shrunk terms predict of {names} is left unshrunk, to prevent bias"
+    # The evidence has to stay a density of the same contrasts as other fits'.
+    return replace(
+        controlled,
+        notes={**controlled.notes, "Confounding": note},
+        log_evidence=posterior.log_evidence,
+    )
+
+
+def _unwhitened(fit: Fit) -> Fit:
+    """Put the sums of squares and the columns' means back on the rows as they are."""
+    plain = fit.errors.statistics.of(fit.design)
+    ones, response = plain.ones, plain.response
+    residuals = response - plain.columns @ LinearFit.of(fit).mean
+    spread = response - fit.centred * ones * (ones @ response) / (ones @ ones)
+    return replace(
+        fit,
+        log_evidence=correlation.log_evidence(fit, fit.errors),
+        whitened_squares=_whitened_squares(fit),
+        residual_squares=float(residuals @ residuals),
+        total_squares=float(spread @ spread),
+        column_means=ones @ plain.columns / (ones @ ones),
+    )
+
+
+def _whitened_squares(fit: Fit) -> float:
+    if fit.best is None:
+        return fit.residual_squares
+    whitened = fit.errors.whitened(fit.design)
+    residuals = whitened.response - whitened.columns @ LinearFit.of(fit).mean
+    return float(residuals @ residuals)
+
+
+def _robust(fit: Fit, cov_type: str, clusters: IntArray | None) -> Fit:
+    edf = float(fit.term_edf.sum())
+    sandwich = Sandwich(fit.errors, LinearFit.of(fit), fit.sigma, edf, clusters)
+    note = "HC3" if clusters is None else f"clustered, in {clusters.max() + 1} groups"
+    return replace(
+        fit,
+        covariance=sandwich.covariance(fit),
+        sigma_dof=np.inf,
+        cov_type=cov_type,
+        sandwich=sandwich,
+        notes={**fit.notes, "Covariance": f"{note}; normal quantiles"},
+    )

@@ -1,0 +1,105 @@
+"""Terms that others can stand in for: exactly (aliasing), or nearly (concurvity)."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from grshrink_bases.blocks import FloatArray, IntArray
+
+from ..covariance import squared_lengths
+from ..decomposition import RANK_TOLERANCE, decompose, svd
+from ..problem import Columns, Problem
+from .fitting import Fit
+
+#: The share of a column's squared length that must lie in a null space for it to be involved.
+INVOLVED = 1e-8
+#: How closely a smooth's line is known to equal its variable, which was reduced separately.
+_LINE_TOLERANCE = 1e-8
+#: Added to the eigenvalues of the terms' correlations, so that aliased terms come out as 1.
+_JITTER = 1e-9
+
+
+def _all_columns(fit: Fit) -> tuple[Problem, Columns]:
+    """Give every term's working columns, on the rows as they are."""
+    everything = frozenset(range(len(fit.design.terms)))
+    problem = replace(
+        fit.problem, statistics=fit.errors.statistics, unshrunk=everything, controls=()
+    )
+    return problem, problem.unshrunk_columns
+
+
+def aliased(fit: Fit) -> tuple[str, ...]:
+    """Name the terms whose plain, factor or polynomial columns are constant or collinear.
+
+    With more such columns than rows all are collinear, so only constants and copies are named.
+    """
+    problem, columns = _all_columns(fit)
+    terms = problem.design.terms
+    kinds = np.array([group.kind for group in columns.coding.groups], dtype=str)[columns.group]
+    plain = np.isin(kinds, ("plain", "factor"))
+    blocks, owners = [columns.values[:, plain]], [columns.term[plain]]
+    named = {at for at, term in enumerate(terms) if term.kind == "factor"} - set(columns.term)
+    for at in np.unique(columns.term[kinds == "polynomial"]).tolist():
+        own = decompose(columns.values[:, (columns.term == at) & (kinds == "polynomial")]).left
+        blocks.append(own if own.size else np.zeros((len(own), 1)))
+        owners.append(np.full(blocks[-1].shape[1], at))
+    values, term = np.hstack(blocks), np.concatenate(owners)
+    if values.shape[1] > problem.nobs:
+        named.update(term[_constant_or_copied(values)].tolist())
+    elif values.size:
+        _, strengths, right = svd(values)
+        tolerance = _LINE_TOLERANCE if len(blocks) > 1 else RANK_TOLERANCE
+        seen = squared_lengths(right[:, strengths > tolerance * strengths[0]])
+        named.update(term[seen < 1 - INVOLVED].tolist())
+    return tuple(terms[at].name for at in sorted(named))
+
+
+def _constant_or_copied(values: FloatArray) -> IntArray:
+    """Find the columns that are zero, or parallel to another."""
+    lengths = np.sqrt(squared_lengths(values.T))
+    units = values / np.where(lengths > 0, lengths, 1)
+    order = np.argsort(np.abs(np.random.default_rng(0).standard_normal(len(units)) @ units))
+    cosines = np.einsum("ij,ij->j", units[:, order[1:]], units[:, order[:-1]])
+    parallel = np.abs(cosines) > 1 - 1e-14
+    return np.concatenate([np.flatnonzero(lengths == 0), order[1:][parallel], order[:-1][parallel]])
+
+
+def concurvity(fit: Fit) -> pd.DataFrame:
+    """Tabulate the share of each term's variation that all the other terms can reproduce.
+
+    ``worst`` is the largest over the functions that the term can take, and ``observed`` is
+    that of the fitted one. For a plain column both are 1 − 1/VIF.
+    """
+    problem, columns = _all_columns(fit)
+    design, mean = problem.design, (fit.best or fit).mean
+    positions = [at for at in range(len(design.terms)) if at != design.intercept]
+    bases = [decompose(columns.values[:, columns.term == at]).left for at in positions]
+    table = np.full((len(positions), 2), np.nan)
+    if any(basis.size for basis in bases):
+        _, strengths, right = svd(np.hstack(bases))
+        edges = np.cumsum([basis.shape[1] for basis in bases])[:-1]
+        for row, at, basis, own in zip(
+            table, positions, bases, np.split(right, edges), strict=True
+        ):
+            if basis.size:
+                span = design.slices[at]
+                fitted = basis.T @ (problem.statistic.columns[:, span] @ mean[span])
+                row[:] = _reproduced(own, strengths, fitted)
+    index = pd.Index([design.terms[at].name for at in positions], name="term")
+    return pd.DataFrame(table.clip(0, 1), index, ["worst", "observed"])
+
+
+def _reproduced(own: FloatArray, strengths: FloatArray, fitted: FloatArray) -> tuple[float, float]:
+    """Invert a term's block of the inverse correlations, which gives what the others leave.
+
+    `own` (k, j) is the term's rows of their eigenvectors, and `fitted` (k,) its fitted values.
+    """
+    inverse = (own / (strengths**2 + _JITTER)) @ own.T
+    missed, directions = np.linalg.eigh(np.eye(len(own)) - own @ own.T)
+    directions = directions[:, missed > 1e-13]
+    inverse += directions * (missed[missed > 1e-13] / _JITTER) @ directions.T
+    inflation, turn = np.linalg.eigh(inverse)
+    squares = (fitted @ turn) ** 2
+    left = squares @ (1 / inflation) / squares.sum() if squares.any() else np.nan
+    return 1 - 1 / inflation[-1], 1 - left

@@ -1,0 +1,77 @@
+"""The usual statistics of the residuals, from one pass whose chunks can be merged."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from grshrink_bases.blocks import FloatArray, dense
+from grshrink_formulas import Table
+
+from ..prediction import chunk_rows, evaluation_cost
+from .fitting import Fit
+from .rowwise import LinearFit
+from .serial import Errors, positions_in
+
+LABELS = ("Durbin-Watson", "Skew", "Kurtosis", "Jarque-Bera p", "Breusch-Pagan p")
+
+
+class _Run(NamedTuple):
+    """Consecutive rows, with e the residual and f the fitted value."""
+
+    products: FloatArray  #: (4, 4) cross-products of 1, e, e² and f
+    steps: float  #: the sum of squared differences of e
+    ends: FloatArray  #: the first and the last e, or nothing for no rows
+
+
+def diagnostics(fit: Fit) -> dict[str, float]:
+    """Describe the weighted residuals, whitened and in order if the rows are a series.
+
+    The test of unequal variance is Koenker's form, against the fitted values. Everything is
+    NaN when the residuals are only rounding error.
+    """
+    errors, nobs = fit.errors, fit.problem.nobs
+    unit = np.sqrt(fit.residual_squares / nobs)
+    if not unit > 1e3 * fit.problem.least_sigma or nobs < 3:
+        return dict.fromkeys(LABELS, np.nan)
+    rows = errors.rows if errors.order is None else errors.rows.take(errors.order)
+    summarise = partial(_summarise, errors, LinearFit.of(fit), unit)
+    products, steps, _ = rows.reduce(summarise, _join, chunk_rows(evaluation_cost(fit.design)))
+    moments = products / nobs
+    mean, second, third, fourth = moments[0, 1], moments[0, 2], moments[1, 2], moments[2, 2]
+    spread = moments - np.outer(moments[0], moments[0])
+    variance = spread[1, 1] if spread[1, 1] > 1e-8 * second else np.nan
+    skew = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+    kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
+    varies = (spread.diagonal() > 1e-12 * moments.diagonal())[2:].all()
+    varies &= fit.total_squares - fit.residual_squares > 1e-12 * fit.total_squares
+    breusch_pagan = nobs * spread[2, 3] ** 2 / (spread[2, 2] * spread[3, 3]) if varies else np.nan
+    values = (
+        steps / products[1, 1],
+        skew,
+        kurtosis,
+        special.chdtrc(2, nobs * (skew**2 / 6 + (kurtosis - 3) ** 2 / 24)),
+        special.chdtrc(1, breusch_pagan),
+    )
+    return dict(zip(LABELS, map(float, values), strict=True))
+
+
+def _summarise(errors: Errors, fit: LinearFit, unit: float, table: Table) -> _Run:
+    chunk = errors.read(fit.design, table)
+    residuals = fit.residuals(chunk) / unit
+    if errors.rho:
+        chunk = errors.at(fit.design, positions_in(table))
+    unexplained = fit.residuals(chunk) / unit if errors.rho else residuals
+    root_weights, response = (dense(block)[:, 0] for block in chunk.blocks[-2:])
+    fitted = (response / unit - unexplained) / root_weights
+    columns = np.array([np.ones_like(fitted), residuals, residuals**2, fitted])
+    steps = np.diff(residuals)
+    return _Run(columns @ columns.T, float(steps @ steps), np.append(residuals[:1], residuals[-1:]))
+
+
+def _join(one: _Run, other: _Run) -> _Run:
+    if not (len(one.ends) and len(other.ends)):
+        return one if len(one.ends) else other
+    steps = one.steps + other.steps + float(other.ends[0] - one.ends[1]) ** 2
+    return _Run(one.products + other.products, steps, np.array([one.ends[0], other.ends[1]]))
