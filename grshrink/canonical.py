@@ -57,16 +57,19 @@ class Canonical:
     unseen: FloatArray | None = None
 
     @classmethod
-    def of(cls, problem: Problem, scales: FloatArray | None = None) -> "Canonical":
-        """Find the components of ``problem.X * scales``.
+    def of(
+        cls, problem: Problem, scales: FloatArray | None = None, X: FloatArray | None = None
+    ) -> "Canonical":
+        """Find the components of ``X * scales``, where `X` stands in for the problem's own.
 
         With `scales`, the columns are taken to have prior variance σ². A component whose
         eigenvalue is far below 1 then hardly matters, which allows a faster decomposition.
         """
-        X = problem.X if scales is None else problem.X * scales
-        (left, values, right, inverse), unseen = (
-            (decompose(X), None) if scales is None else _decompose_roughly(X)
-        )
+        X = problem.X if X is None else X
+        whole, unseen = (decompose(X), None) if scales is None else _decompose_roughly(X * scales)
+        if len(whole.values) > problem.dof:  # rounding has made a rank that the rows cannot have
+            whole, unseen = Decomposition(*(part[..., : problem.dof] for part in whole)), None
+        left, values, right, inverse = whole
         scores = left.T @ problem.y
         residuals = problem.y - left @ scores
         ties, turns = resolve_ties(values**2, right, problem.group)
@@ -139,7 +142,8 @@ class Canonical:
         root = self.inverse * np.sqrt(sigma**2 * spread + alone * swings**2)
         shared = [self.inverse @ (swings * (self.ties == tie)) for tie in np.flatnonzero(sizes > 1)]
         covariance = self._with_unseen(
-            np.column_stack([root, *shared]) if shared else root, sigma * np.sqrt(noise.unseen_variance)
+            np.column_stack([root, *shared]) if shared else root,
+            sigma * np.sqrt(noise.unseen_variance),
         )
         mean, hat = self.inverse @ (weights * self.scores), self.inverse * np.sqrt(weights)
         if self.scales is not None:

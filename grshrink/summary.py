@@ -20,13 +20,17 @@ def summarise(results: "Results", components: int | None, alpha: float) -> Summa
     about = [("Formula", record.design.formula)] if record.design.formula else []
     about += [("Prior", record.prior), *record.notes.items()]
     coefficients = _coefficients(results, alpha)
+    diagnostics = [
+        (name, _pvalue(value) if name.endswith(" p") else _fixed(value, 3))
+        for name, value in findings.diagnostics.items()
+    ]
     tables = [
         Table("", (), about, "ll"),
         _in_two_columns("", _fit_statistics(results)),
         _terms(results),
         _components(results, components),
         coefficients,
-        _in_two_columns("Residuals", [(k, _number(v)) for k, v in findings.diagnostics.items()]),
+        _in_two_columns("Residuals", diagnostics),
     ]
     notes = []
     if "unshrunk" in coefficients.header:
@@ -50,6 +54,12 @@ def _number(value: float, digits: int = 4) -> str:
     if value == 0 or not 1e-3 <= abs(value) < 1e7:
         return f"{value:.{digits - 2}e}" if value else "0"
     return f"{value:.{max(digits - 1 - int(np.floor(np.log10(abs(value)))), 0)}f}"
+
+
+def _estimate(value: float, se: float, lower: float, upper: float) -> list[str]:
+    """Show an estimate and its interval to enough digits to tell them apart."""
+    digits = 4 if not se or abs(value) < 100 * se else min(int(np.log10(abs(value) / se)) + 3, 7)
+    return [_number(value, digits), _number(se), _number(lower, digits), _number(upper, digits)]
 
 
 def _fixed(value: float, places: int) -> str:
@@ -141,7 +151,7 @@ def _coefficients(results: "Results", alpha: float) -> Table:
         for j in range(columns.start, columns.stop):
             name = design.parameter_names[j] + (" *" if shrunk else "")
             beside = [_number(findings.unshrunk[j]) if shrunk else ""] if any_shrunk else []
-            rows.append((name, *map(_number, numbers[j]), *beside, _pvalue(findings.pvalues[j])))
+            rows.append((name, *_estimate(*numbers[j]), *beside, _pvalue(findings.pvalues[j])))
     bounds = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
     header = ("", "coef", "std err", *bounds, *["unshrunk"] * any_shrunk, "p-value")
     return Table("Coefficients", header, rows, "l" + "r" * (len(header) - 1))

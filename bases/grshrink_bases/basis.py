@@ -34,6 +34,13 @@ class Part(NamedTuple):
         return cls(kind, expansion, np.empty((expansion.shape[1], 0)))
 
 
+class Shape(NamedTuple):
+    """A rival prior for a basis's knot columns, under which their coefficients are correlated."""
+
+    root: FloatArray  #: (m, j): the covariance is ``root @ root.T`` times a level
+    log_odds: float  #: against the prior that `Part.features` describes
+
+
 def learnt(default: object) -> Any:
     """Declare a field of a basis that `Basis.learn` sets, and that is no option for users."""
     return field(default=default, metadata={"learnt": True})
@@ -93,6 +100,11 @@ class Basis(ABC):
     def constant(self) -> FloatArray | None:
         """The combination of raw columns that is 1 everywhere, if the published ones span it."""
         return None
+
+    @property
+    def shapes(self) -> tuple[Shape, ...]:
+        """Rival priors for a basis with one part of knots, which the default averages over."""
+        return ()
 
     def refined(self) -> Self | None:
         """Make a finer basis for the same data, unless this one's size is final."""

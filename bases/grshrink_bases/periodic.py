@@ -8,13 +8,14 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .basis import Basis, Part, check_size, learnt
+from .basis import Basis, Part, Shape, check_size, learnt
 from .blocks import Block, FloatArray
 from .bsplines import BSplines
 from .errors import FormulaError
 
 _START_INTERVALS = 24
-_MAX_INTERVALS = 648
+_MAX_INTERVALS = 768
+_HARMONICS = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,7 @@ class Periodic(Basis):
         return replace(self, limits=limits, origin=origin, phases=phases, intervals=intervals)
 
     def refined(self) -> Self | None:
-        intervals = min(3 * self.intervals, self.phases, _MAX_INTERVALS)
+        intervals = min(2 * self.intervals, self.phases, _MAX_INTERVALS)
         if self.k is not None or intervals <= self.intervals:
             return None
         return replace(self, intervals=intervals)
@@ -87,16 +88,25 @@ class Periodic(Basis):
         return self.inside(x, derivative, axis)
 
     @cached_property
+    def _harmonics(self) -> tuple[FloatArray, FloatArray]:
+        """Cosines and sines at the knots, (intervals, 2h), and the order of each."""
+        orders = np.repeat(np.arange(1.0, min(self.intervals // 2, _HARMONICS + 1)), 2)
+        turns = np.arange(self.intervals)[:, None] / self.intervals * orders
+        return np.cos(2 * np.pi * (turns - np.arange(len(orders)) % 2 / 4)), orders
+
+    @cached_property
     def parts(self) -> tuple[Part, ...]:
         """The first harmonic, which stands where a line would, and a bend at each knot."""
-        position = np.arange(self.intervals) / self.intervals
+        position, (waves, orders) = np.arange(self.intervals) / self.intervals, self._harmonics
         lag = (position[:, None] - position) % 1
         bends = lag * (1 - lag)  # its second difference is a spike, less a constant
-        harmonics = 2 * np.pi * np.arange(1, min(self.intervals // 2, 5))
-        angles = position[:, None] * harmonics
-        waves = np.stack([np.cos(angles), np.sin(angles)], axis=2)
-        features = (2.5 * waves / np.hypot(1, 0.3 * harmonics)[:, None]).reshape(len(position), -1)
         return (
-            Part.flat("polynomial", self.expansion @ waves[:, 0]),
-            Part("knots", self.expansion @ bends, features),
+            Part.flat("polynomial", self.expansion @ waves[:, :2]),
+            Part("knots", self.expansion @ bends, 2.5 * waves / np.hypot(1, 2 * orders)),
         )
+
+    @cached_property
+    def shapes(self) -> tuple[Shape, ...]:
+        """A smoother prior, under which the higher harmonics die away faster."""
+        waves, orders = self._harmonics
+        return (Shape(waves[:, 2:] / orders[2:], 1.5),) if len(orders) > 2 else ()

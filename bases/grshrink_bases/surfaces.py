@@ -93,42 +93,44 @@ class Tensor(Basis):
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        """Lines, each variable's own curve, and their interaction, split into waves."""
-        (one_x, line_x, waves_x), (one_z, line_z, waves_z) = map(_waves, self._margins)
-        rates_x, rates_z = (np.arange(2.0, each.width) for each in self._margins)
-        joint = np.kron(np.hstack([line_x, waves_x]), np.hstack([line_z, waves_z]))
-        pairs = np.array(np.meshgrid(np.r_[1, rates_x], np.r_[1, rates_z], indexing="ij"))
+        """The plane and its twist, each variable's own curve, and their interaction."""
+        products = np.asarray(np.kron(*map(_waves, self._margins)), dtype=np.float64)
+        orders = np.indices([each.width for each in self._margins]).reshape(2, -1)
+        x, z = orders
+        straight = (x == 1) & (z == 0), (x == 0) & (z == 1), x * z == 1
+        curved = (x > 1) & (z == 0), (x == 0) & (z > 1), x * z > 1
         return (
-            Part.flat("polynomial", np.kron(line_x, one_z)),
-            Part.flat("polynomial", np.kron(one_x, line_z)),
-            _decaying(np.kron(waves_x, one_z), rates_x[None]),
-            _decaying(np.kron(one_x, waves_z), rates_z[None]),
-            _decaying(np.asarray(joint), pairs.reshape(2, -1)),
+            *(Part.flat("polynomial", products[:, chosen]) for chosen in straight),
+            *(_decaying(products[:, chosen], orders[:, chosen] + 0.5, 2) for chosen in curved),
         )
 
 
-def _waves(splines: BSplines) -> tuple[FloatArray, FloatArray, FloatArray]:
+def _waves(splines: BSplines) -> FloatArray:
     """Split a margin into a constant, a line, and ever faster waves of the same mean square."""
+    splines = BSplines((splines.breaks - splines.breaks[0]) / np.ptp(splines.breaks))
     grid = quantiles(splines.breaks, np.linspace(0, 1, 8 * splines.width))
     values = dense(splines(grid))
     line = splines.inner_knots.mean(axis=0)
-    line = (line - line[0]) / (line[-1] - line[0])
     bends = np.maximum(line[:, None] - line[1:-1], 0) * np.sqrt(line[2:] - line[:-2])
     root = np.linalg.qr(values, mode="r")
     orthonormal, triangle = np.linalg.qr(root @ np.column_stack([line**0, line, bends]))
     waves = orthonormal[:, 2:] @ np.linalg.svd(triangle[2:, 2:])[0]
-    columns = np.linalg.solve(root, np.hstack([orthonormal[:, :2], waves]))
-    return columns[:, :1], columns[:, 1:2], columns[:, 2:]
+    return np.linalg.solve(root, np.hstack([orthonormal[:, :2], waves]))
 
 
-def _decaying(waves: FloatArray, rates: FloatArray) -> Part:
-    """Give waves a prior variance that falls with their `rates` (d, m), by a law to be learnt."""
+def _decaying(waves: FloatArray, rates: FloatArray, pace: float) -> Part:
+    """Give waves a prior variance that falls with their `rates` (d, m), by a law to be learnt.
+
+    The law is a power times an exponential, both of whose exponents scale with `pace`, and for
+    two rates a tilt towards either axis.
+    """
     radius = np.sqrt((rates**2).sum(axis=0))
     radius /= radius.min()
-    features = [2 * np.log(radius), radius - 1]
+    features = [pace * np.log(radius), pace * (radius - 1)]
     if len(rates) == 2:
         features.append(np.log(rates[0] / rates[1]))
-    return Part("knots", waves * radius**-2.5, np.column_stack(features))
+    deviations = radius**-1.5 * np.exp(pace / 2 * (1 - radius))
+    return Part("knots", waves * deviations, np.column_stack(features))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -224,4 +226,4 @@ class Radial(Basis):
         kept = energies > 1e-12 * energies[-1]
         waves = bending @ modes[:, kept] / energies[kept]  # of unit length over the sites
         rates = energies[kept] ** -0.25
-        return plane, _decaying(np.vstack([np.zeros((2, len(rates))), waves]), rates[None])
+        return plane, _decaying(np.vstack([np.zeros((2, len(rates))), waves]), rates[None], 0.8)
