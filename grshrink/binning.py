@@ -5,10 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray, multiply, shape
+from grshrink_bases.blocks import FloatArray, IntArray, multiply, shape
 from grshrink_formulas import Design, Rows, Table
 
 _CHUNK_ROWS = 2**15
+#: Beyond this many rows a share of them is read, but never less than one in `_THINNEST`.
+_ENOUGH_ROWS, _THINNEST = 2**15, 8
+_SCRAMBLER = 1_000_003
+#: Keeps evenly spaced values off the cells' edges, where rounding would decide.
+_OFF_GRID = 0.001_7
 
 
 def binned_residuals(
@@ -29,13 +34,33 @@ def binned_residuals(
     -------
     (len(positions), 2, cells)
     """
-    summarise = partial(_sums, design, coefficients, positions, cells)
-    return np.asarray(rows.reduce(summarise, np.add, _CHUNK_ROWS))
+    thinning = min(2 ** max((rows.nobs // _ENOUGH_ROWS).bit_length() - 1, 0), _THINNEST)
+    summarise = partial(_sums, design, coefficients, positions, cells, thinning)
+    return np.asarray(rows.reduce(summarise, np.add, _CHUNK_ROWS * thinning))
+
+
+def _cells(design: Design, position: int, table: Table, count: int) -> IntArray:
+    """Count how many of `count` equal steps across its range a smooth's variable has gone."""
+    basis = design.terms[position].basis
+    assert basis is not None
+    ((low, high),) = basis.limits
+    steps = design.arguments(position, table)[:, 0] - low
+    steps *= count / (high - low)
+    steps += _OFF_GRID
+    return steps.astype(np.intp)
 
 
 def _sums(
-    design: Design, coefficients: FloatArray, positions: Sequence[int], cells: int, table: Table
+    design: Design,
+    coefficients: FloatArray,
+    positions: Sequence[int],
+    cells: int,
+    thinning: int,
+    table: Table,
 ) -> FloatArray:
+    if thinning > 1:  # rows are picked by their values, so their order does not matter
+        keys = sum(_cells(design, position, table, _SCRAMBLER) for position in positions)
+        table = table[np.flatnonzero(keys & (thinning - 1) == 0)]
     residuals, start = design.response(table) + design.response_shift, 0
     for block in design.blocks(table):
         residuals -= multiply(block, coefficients[start : (start := start + shape(block)[1])])
@@ -43,10 +68,6 @@ def _sums(
         residuals *= weights
     sums = np.empty((len(positions), 2, cells))
     for position, pair in zip(positions, sums, strict=True):
-        basis = design.terms[position].basis
-        assert basis is not None
-        ((low, high),) = basis.limits
-        x = design.arguments(position, table)[:, 0]
-        cell = ((x - low) * (cells / (high - low))).astype(np.intp) & (cells - 1)
+        cell = _cells(design, position, table, cells) & (cells - 1)
         pair[0], pair[1] = np.bincount(cell, weights, cells), np.bincount(cell, residuals, cells)
     return sums

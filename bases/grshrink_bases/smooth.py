@@ -7,12 +7,14 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from .basis import Basis, Part, check_size, learnt, quantiles, span
+from .basis import Basis, Part, Shape, check_size, learnt, quantiles, span
 from .blocks import Block, FloatArray
 from .bsplines import BSplines
 
 _KEPT_QUANTILES = 4097
-_FIRST_INTERVALS, _MAX_INTERVALS = 24, 1000
+#: A fit starts with the first number of intervals, or the second if x has many distinct values.
+_FIRST_INTERVALS, _MANY_VALUES = (16, 24), 1000
+_MAX_INTERVALS = 1000
 #: How far the knots move from even spacing on the warped axis towards the data's quantiles.
 _QUANTILE_SHARE = 0.5
 #: The standard deviation of the profile of log variance, and its correlation length.
@@ -24,13 +26,6 @@ WARP, SP, B3, BW, NB = 1.5, 1.7, 1.5, -2.5, 12
 
 _SAMPLE = (np.arange(32) + 0.5) / 32
 _CENTRES, _WIDTHS = np.linspace(0, 1, 9), np.linspace(0, 1, 7)
-
-
-class Shape(NamedTuple):
-    """A rival prior for a basis's knot columns, under which their coefficients are correlated."""
-
-    root: FloatArray  #: (m, j): the covariance is ``root @ root.T`` times a level
-    log_odds: float  #: against the prior that `Part.features` describes
 
 
 class Warp(NamedTuple):
@@ -103,7 +98,8 @@ class Smooth(Basis):
         values = (values - low) / (high - low)
         warp = tuple(Warp.evening(values))
         placed = replace(self, limits=((low, high),), warp=warp, _values=values)
-        return placed._resized(_FIRST_INTERVALS if self.k is None else self.k - 3)
+        first = _FIRST_INTERVALS[len(values) >= _MANY_VALUES]
+        return placed._resized(first if self.k is None else self.k - 3)
 
     def _resized(self, intervals: int) -> Self:
         """Place the knots again, for at most this many intervals."""

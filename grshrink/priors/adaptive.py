@@ -5,7 +5,6 @@ each smooth's prior against smoother ones, and `selection` gives each plain colu
 its own. This module joins them and takes the last step.
 """
 
-import copy
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -13,11 +12,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from grshrink_bases import Smooth
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError
 
-from ..canonical import Canonical, Noise, Shrinkage
+from ..canonical import Canonical, Shrinkage
 from ..covariance import Covariance
 from ..decomposition import decompose
 from ..kummer import beta_moments
@@ -35,6 +33,7 @@ from .selection import Selection, select
 R0 = 100
 #: Intervals allow that a shrunk coefficient may be this many squared standard errors larger.
 _CAUTION = 3.0
+_FAINT = 0.01
 
 
 @dataclass(frozen=True)
@@ -78,17 +77,34 @@ class Adaptive(Prior):
 
     def _estimate(self, problem: Problem, prior: "_Root", sigma: float | None) -> Estimate:
         """Apply the paper's estimator (2.2) to the canonical form of X times the prior's root."""
-        canonical = Canonical.of(prior.turned(problem), prior.diagonal())
-        eigenvalues = canonical.pooled(canonical.eigenvalues) / canonical.sizes
+        canonical = prior.canonical(problem)
         noise = ridge_noise(canonical)
         if sigma is not None:
-            noise = Noise(sigma, noise.dof, noise.unseen_variance)
-        centre = np.clip([eigenvalues / (1 + eigenvalues), 1 / (1 + eigenvalues)], 1e-12, None)
-        t_squared = canonical.pooled((canonical.scores / noise.sigma) ** 2)
-        moments = beta_moments(*(self.concentration * centre), t_squared, canonical.sizes)
-        return prior.turn_back(
-            canonical.estimate(Shrinkage(moments.shrinkage, moments.variance), noise)
+            noise = noise._replace(sigma=sigma)
+        shrinkage = centred_shrinkage(
+            canonical.pooled(canonical.eigenvalues) / canonical.sizes,
+            canonical.pooled((canonical.scores / noise.sigma) ** 2),
+            canonical.sizes,
+            self.concentration,
         )
+        return prior.turn_back(canonical.estimate(shrinkage, noise))
+
+
+def centred_shrinkage(
+    eigenvalues: FloatArray, t_squared: FloatArray, sizes: FloatArray, concentration: float
+) -> Shrinkage:
+    """Give the posterior (2.10) of w ~ Beta(κ w⁰, κ (1 − w⁰)), where w⁰ = λ / (1 + λ).
+
+    The arguments are (k,), one entry for each set of `sizes` tied components. A component with
+    λ below `_FAINT` keeps w⁰: the rows barely see it, so if an outlier let it escape, it would
+    grow without bound between them.
+    """
+    mean, variance = eigenvalues / (1 + eigenvalues), np.zeros(len(eigenvalues))
+    seen = eigenvalues > _FAINT
+    b = np.maximum(concentration / (1 + eigenvalues[seen]), 1e-15)
+    moments = beta_moments(concentration * mean[seen], b, t_squared[seen], sizes[seen])
+    mean[seen], variance[seen] = moments.shrinkage, moments.variance
+    return Shrinkage(mean, variance)
 
 
 def _hyperprior(problem: Problem) -> Hyperprior:
@@ -128,7 +144,7 @@ def _averaged_blocks(fit: Hierarchy) -> tuple[tuple[slice, FloatArray], ...]:
     conditional, blocks = fit.mode.conditional, []
     for group, columns, theta in fit.members:
         basis = fit.problem.design.terms[group.term].basis
-        if group.kind == "knots" and isinstance(basis, Smooth):
+        if group.kind == "knots" and basis and basis.shapes:
             occam = fit.mode.log_occam(theta)
             root = averaged_root(conditional, fit.likelihood, columns, occam, basis.shapes)
             if root is not None:
@@ -158,20 +174,12 @@ class _Root(NamedTuple):
     scales: FloatArray
     blocks: tuple[tuple[slice, FloatArray], ...]
 
-    def diagonal(self) -> FloatArray:
-        scales = self.scales.copy()
-        for columns, _ in self.blocks:
-            scales[columns] = 1
-        return scales
-
-    def turned(self, problem: Problem) -> Problem:
-        """Pose the problem on columns that the blocks have multiplied."""
-        X = problem.X.copy()
+    def canonical(self, problem: Problem) -> Canonical:
+        """Find the canonical form of X R. Its estimates leave the blocks to `turn_back`."""
+        X, scales = problem.X.copy(), self.scales.copy()
         for columns, block in self.blocks:
-            X[:, columns] = X[:, columns] @ block
-        turned = copy.copy(problem)
-        vars(turned)["X"] = X
-        return turned
+            X[:, columns], scales[columns] = X[:, columns] @ block, 1
+        return Canonical.of(problem, scales, X)
 
     def _times(self, coefficients: FloatArray) -> FloatArray:
         product = coefficients.copy()
@@ -180,7 +188,7 @@ class _Root(NamedTuple):
         return product
 
     def turn_back(self, estimate: Estimate) -> Estimate:
-        """Express an estimate for the `turned` problem on the original columns."""
+        """Express an estimate from `canonical` on the problem's own columns."""
         if not self.blocks:
             return estimate
         covariance = self._written_out(estimate.covariance)

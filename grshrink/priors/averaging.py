@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from grshrink_bases.basis import Shape
 from grshrink_bases.blocks import FloatArray
-from grshrink_bases.smooth import Shape
 
 from .evidence import Conditional, Likelihood
 
@@ -85,7 +85,7 @@ def _over_levels(
     cavity: Cavity, likelihood: Likelihood, root: FloatArray
 ) -> tuple[float, FloatArray]:
     """Integrate a shape's level out; give its log evidence and mean conditional covariance."""
-    eigenvalues, vectors, _ = lapack.dsyev(root.T @ cavity.precision @ root)
+    eigenvalues, vectors, _ = lapack.dsyevd(root.T @ cavity.precision @ root)
     root = root @ vectors
     ratios = _SIGNALS * np.maximum(eigenvalues, 0)
     variances = _SIGNALS / (1 + ratios)

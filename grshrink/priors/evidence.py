@@ -71,6 +71,18 @@ class Conditional:
         full.flat[:: len(full) + 1] = lower.diagonal()
         return np.asarray(full)
 
+    @cached_property
+    def smoother(self) -> FloatArray:
+        """S = I − H⁻¹, (q, q)."""
+        smoother = -self.covariance
+        smoother.flat[:: len(smoother) + 1] += 1
+        return smoother
+
+    def information(self, features: FloatArray) -> FloatArray:
+        """Give Fisher's information about θ, F'(S ∘ S)F / 2, plus the prior's."""
+        fisher = features.T @ (self.smoother**2 @ features) / 2
+        return np.asarray(fisher + np.eye(len(fisher)))
+
     def shrinkage(self, columns: slice) -> FloatArray:
         """Give the edf of each of `columns`: the diagonal of I − H⁻¹, without cancellation."""
         return np.asarray(np.einsum("ij,ij->i", self.covariance[columns], self.precision[columns]))
@@ -134,21 +146,19 @@ def maximise(
     likelihood, identity = regression.likelihood, np.eye(len(theta))
     current = regression.given(centre + features @ theta)
     for _ in range(MAX_STEPS):
-        smoother = -current.covariance
-        smoother.flat[:: len(smoother) + 1] += 1
+        smoother = current.smoother
         scores = current.mean / likelihood.variance(current.squares) ** 0.5
         slopes = (scores**2 - smoother.diagonal()) / 2
         gradient = slopes @ features - theta
-        fisher = features.T @ (smoother**2 @ features) / 2
-        weighted = features * scores[:, None]
-        observed = weighted.T @ (smoother @ weighted) - fisher - (features.T * slopes) @ features
+        curvature = smoother * (scores * scores[:, None] - 0.5 * smoother)
+        curvature.flat[:: len(curvature) + 1] -= slopes
+        observed = features.T @ (curvature @ features) + identity
         if likelihood.sigma is None:
-            pull = scores @ weighted
+            pull = scores**2 @ features
             observed -= pull * (pull[:, None] / (2 * likelihood.dof))
-        information = fisher + identity
-        _, step, indefinite = lapack.dposv(observed + identity, gradient)
+        _, step, indefinite = lapack.dposv(observed, gradient)
         if indefinite:
-            step = lapack.dposv(information, gradient)[1]
+            step = lapack.dposv(current.information(features), gradient)[1]
         gain, change = gradient @ step / 2, np.abs(features @ step).max()
         length = _REACH / max(change, _REACH)
         height = current.log_evidence - theta @ theta / 2
@@ -160,5 +170,5 @@ def maximise(
                 break
             length /= 3
         else:  # nothing is left to gain, or nothing that rounding lets us see
-            return Mode(theta, information, current, True)
-    return Mode(theta, information, current, False)
+            return Mode(theta, current.information(features), current, True)
+    return Mode(theta, current.information(features), current, False)

@@ -16,12 +16,18 @@ from ..binning import binned_residuals
 from ..posterior import Posterior
 from ..problem import Problem
 from ..reduction import Statistics
+from .evidence import Conditional
 from .hierarchy import Hierarchy, Hyperprior
 
 MAX_PASSES = 3
-#: A basis is cramped when its knots' mean edf passes the first, or a curve's three adjacent
-#: knots' passes the second. It is far too coarse when they pass the third.
-CRAMPED, LOCAL, FULL = 0.5, 0.6, 0.8
+#: A surface is refined when its knots' mean edf passes this.
+_CROWDED = 0.5
+#: A curve is a candidate when some knot's edf passes this. It is refined twice if the design
+#: stays small, and otherwise once or twice as its finest signal over σ² passes these marks.
+_LOOSE, _SMALL_WIDTH, _STRAIN = 0.7, 96, (2.0, 100.0)
+#: Widths, as multiples of the present one, that take one and two doublings to reach.
+_ONCE, _TWICE = 1.01, 3.0
+_SIXTH_DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1]) / 64
 #: How many standard deviations above chance binned residuals must be to count.
 _SURPRISE = 5.0
 _MAX_CELLS, _MAX_WIDTH = 2**13, 4000
@@ -44,7 +50,7 @@ def fit_growing(
                 return posterior
         fit, passes = Hierarchy.fit(fit.problem.with_bases(finer), hyperprior, fit), passes + 1
     posterior = finish(fit)
-    wanting = _finer(fit.problem, _cramped(fit, FULL))
+    wanting = _finer(fit.problem, _cramped(fit))
     if problem.controls or not wanting:
         return posterior
     names = ", ".join(problem.design.terms[position].name for position in wanting)
@@ -52,21 +58,36 @@ def fit_growing(
     return replace(posterior, notes={**posterior.notes, "Basis": note})
 
 
-def _cramped(fit: Hierarchy, least: float = 0.0) -> dict[int, float]:
-    """Say how many raw columns each smooth wants, if its knots' edf is high and over `least`."""
+def _cramped(fit: Hierarchy) -> dict[int, float]:
+    """Say how many raw columns each smooth wants, if its fit strains against its knots."""
+    design, conditional = fit.problem.design, fit.mode.conditional
+    noise = fit.likelihood.variance(conditional.squares)
     wanted: dict[int, float] = {}
     for group, columns, _ in fit.members:
-        basis = fit.problem.design.terms[group.term].basis
-        if basis is None or group.kind != "knots":
+        term = design.terms[group.term]
+        if term.basis is None or group.kind != "knots":
             continue
-        edf = fit.mode.conditional.shrinkage(columns)
-        mean = peak = edf.sum() / len(edf)
-        if len(basis.limits) == 1 and len(edf) > 3:
-            peak = (edf[2:] + edf[1:-1] + edf[:-2]).max() / 3
-        if (mean > CRAMPED or peak > LOCAL) and mean > least:
-            width = basis.width * (3 if peak > FULL else 1) + 1
-            wanted[group.term] = max(width, wanted.get(group.term, 0))
+        edf, growth = conditional.shrinkage(columns), 0.0
+        if len(term.basis.limits) > 1 or len(edf) < len(_SIXTH_DIFFERENCE):
+            growth = _ONCE * (edf.mean() > _CROWDED)
+        elif edf.max() > _LOOSE:
+            strain = _finest_signal(conditional, columns) / noise
+            growth = _TWICE if strain > _STRAIN[1] else _ONCE * (strain > _STRAIN[0])
+            growth = max(growth, (_SMALL_WIDTH - design.width) / term.width)
+        if growth > 1:
+            wanted[group.term] = max(growth * term.basis.width, wanted.get(group.term, 0))
     return wanted
+
+
+def _finest_signal(conditional: Conditional, columns: slice) -> float:
+    """Sum the squares of the part of a fitted curve that alternates from knot to knot.
+
+    The filter passes each frequency in about the proportion that a cubic spline misses of it.
+    """
+    scales = conditional.scales[columns]
+    differences = np.convolve(scales * conditional.mean[columns], _SIXTH_DIFFERENCE, "valid")
+    finest = np.convolve(differences, _SIXTH_DIFFERENCE) / scales
+    return float(finest @ conditional.precision[columns, columns] @ finest)
 
 
 def _unseen(posterior: Posterior) -> dict[int, float]:
@@ -79,7 +100,7 @@ def _unseen(posterior: Posterior) -> dict[int, float]:
         if (basis := term.basis) and len(basis.limits) == 1 and getattr(basis, "k", 0) is None
     }
     # Under correlated errors, runs of like residuals are expected.
-    if not curves or type(problem.statistics) is not Statistics:
+    if not curves or type(problem.statistics) is not Statistics or count < 6 * design.width:
         return {}
     cells = min(2 ** count.bit_length(), _MAX_CELLS)
     sums = binned_residuals(design, problem.statistics.rows, posterior.mean, list(curves), cells)
