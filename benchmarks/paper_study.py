@@ -5,7 +5,8 @@ import pandas as pd
 
 from grshrink import GRShrink
 
-GRID = pd.DataFrame({"x": np.arange(201) / 200})
+POINTS = np.arange(201) / 200
+GRID = pd.DataFrame({"x": POINTS})
 METHODS = {
     "BMA": "bma",
     "GRN": "grn",
@@ -71,7 +72,7 @@ def sample(curve, sigma, rng):
 
 def sse(results, curve):
     """The paper's error: squared distance from the true curve, summed over 201 points."""
-    return ((results.predict(GRID) - curve(GRID["x"])) ** 2).sum()
+    return np.sum((results.predict(GRID).to_numpy() - curve(POINTS)) ** 2)
 
 
 def simulate(basis, p, sigma, methods, replicates=100):

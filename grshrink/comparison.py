@@ -100,6 +100,7 @@ def cross_validate(
     *,
     seed: int = 0,
     sigma: float | None = None,
+    ar1: float | str | None = "auto",
     subset: Any = None,
     eval_env: int | EvalEnvironment = 0,
     weights: Any = None,
@@ -124,7 +125,7 @@ def cross_validate(
         The number of random folds, or your own: whole sites or years, say.
     seed : int
         For the random folds and the priors that sample.
-    sigma : float, optional
+    sigma, ar1
         As for `GRShrink.fit`.
 
     Returns
@@ -161,6 +162,8 @@ def cross_validate(
     positions = rows.align(numbers, "data").astype(np.intp)
     columns = source.read([name for name in design.encoder.types if name in source.names])
     frame = pd.DataFrame({name: as_series(values[positions]) for name, values in columns.items()})
+    for name in design.encoder.types.keys() - columns.keys():  # the caller's own arrays
+        frame[name] = rows.align(environment.namespace[name], name)
     aligned = {key: rows.align(given, key) for key, given in per_row.items() if given is not None}
     row_weights = aligned.get("weights", np.ones(rows.nobs)).astype(np.float64)
 
@@ -177,7 +180,7 @@ def cross_validate(
         extras = {key: values[test] for key, values in aligned.items()}
         held_out = model.design.new_rows(frame[test], response=True, **extras).rows
         for column, prior in enumerate(chosen.values()):
-            fit = model.fit(prior, sigma=sigma, seed=seed).record
+            fit = model.fit(prior, sigma=sigma, ar1=ar1, seed=seed).record
             errors = held_out.map(
                 partial(residuals, fit.design, fit.mean), chunk_rows(len(fit.mean))
             )

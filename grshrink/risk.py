@@ -17,6 +17,7 @@ from .priors.rules import CommonRule, OrthogonalBayes
 Rule: TypeAlias = str | Prior | Callable[[FloatArray], FloatArray]
 
 _REACH = 9  # standard deviations, beyond which the normal density is below 1e-17
+_HUGE = 1e100  # every weight has reached its limit, and t² is still finite
 _LARGEST = 1e6  # for larger μ, W(t) t - μ is lost in rounding
 
 
@@ -28,7 +29,7 @@ def shrinkage_function(rule: Rule, t: ArrayLike) -> FloatArray:
     >>> shrinkage_function("grn", [0, 1, 3])
     array([0. , 0.5, 0.9])
     """
-    return _weight_of(rule)(_finite(t, "t"))
+    return _weight_of(rule)(_finite(t, "t").clip(-_HUGE, _HUGE))
 
 
 def theoretical_risk(rule: Rule, mu: ArrayLike) -> FloatArray:

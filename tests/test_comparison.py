@@ -85,6 +85,12 @@ def test_whole_groups_can_be_held_out_from_a_random_term_but_not_from_a_factor()
         cross_validate("medv ~ rm + C(rad)", BOSTON, "bgr1", folds=BOSTON["rad"])
 
 
+def test_a_callers_array_is_split_like_a_column():
+    rooms = BOSTON["rm"].to_numpy()
+    table = cross_validate("medv ~ rooms", BOSTON, "ols", 2)
+    assert table.equals(cross_validate("medv ~ x", BOSTON.assign(x=rooms), "ols", 2))
+
+
 def test_the_seed_alone_fixes_the_folds_whatever_holds_the_data():
     def halve(x):
         return x / 2

@@ -27,9 +27,9 @@ references <- function(root = ".") {
                              weights, sigma, block)
     new <- scaled[new_rows, ]
     with(answer, list(
-      params = coefficients * scales, bse = sqrt(diag(covariance)) * scales, shrinkage = shrinkage,
+      params = coefficients * scales, bse = sqrt(rowSums(root^2)) * scales, shrinkage = shrinkage,
       term_edf = tapply(edf, term, sum), scale = sigma^2, mean = drop(new %*% coefficients),
-      mean_se = sqrt(rowSums(new %*% covariance * new))
+      mean_se = sqrt(rowSums((new %*% root)^2))
     ))
   }
   linear <- lm(medv ~ factor(rad) + factor(chas) * rm + lstat, boston, weights = weights)

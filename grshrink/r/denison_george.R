@@ -23,8 +23,9 @@ log_integral <- function(a, b, z) {
 
 # Each rule takes the sum of t^2 over m components that share a weight. It gives that weight, w, and
 # the mean squared error of w t as `spread` times the identity plus `doubt` times t t'.
+# Only grshrink's own default rule needs the components' eigenvalue.
 
-beta_rule <- function(t2, m, a, b, estimate = "mean") {
+beta_rule <- function(t2, m, a, b, estimate = "mean", ...) {
   whole <- log_integral(a, b + m / 2, t2 / 2)                             # (2.9)
   w <- exp(log_integral(a + 1, b + m / 2, t2 / 2) - whole)                # (2.10)
   rest <- exp(log_integral(a, b + m / 2 + 1, t2 / 2) - whole)
@@ -43,7 +44,7 @@ beta_rule <- function(t2, m, a, b, estimate = "mean") {
 
 fixed_weight <- function(w, t2, m) list(w = w, spread = 1 + (1 - w)^2 * t2 / m, doubt = 0)
 
-classical_rule <- function(t2, m, rule) {                                 # section 3.3
+classical_rule <- function(t2, m, rule, ...) {                            # section 3.3
   t <- sqrt(t2 / m)
   w <- switch(rule,
     grn = 1 / (1 + t^-2),
@@ -55,7 +56,7 @@ classical_rule <- function(t2, m, rule) {                                 # sect
   fixed_weight(w, t2, m)
 }
 
-orthogonal_rule <- function(t2, m, c) {                                   # section 3.3
+orthogonal_rule <- function(t2, m, c, ...) {                              # section 3.3
   log_h <- -m / 2 * log(c + 1) + c * t2 / (2 * (1 + c))
   included <- plogis(log_h)
   w <- included * c / (1 + c)
@@ -67,9 +68,14 @@ rules <- list(
   Beta = beta_rule,
   GeneralizedRidge = classical_rule,
   OrthogonalBayes = orthogonal_rule,
-  LeastSquares = function(t2, m) fixed_weight(1, t2, m),
-  Strawderman = function(t2, m, d) beta_rule(t2, m, 1, 1 - d),            # section 3.2
-  JamesStein = function(t2, m) fixed_weight(if (m < 3) 1 else max(0, 1 - (m - 2) / t2), t2, m)
+  LeastSquares = function(t2, m, ...) fixed_weight(1, t2, m),
+  Strawderman = function(t2, m, d, ...) beta_rule(t2, m, 1, 1 - d),       # section 3.2
+  JamesStein = function(t2, m, ...) fixed_weight(if (m < 3) 1 else max(0, 1 - (m - 2) / t2), t2, m),
+  Adaptive = function(t2, m, concentration, eigenvalue) {
+    centre <- c(eigenvalue, 1) / (1 + eigenvalue)
+    if (eigenvalue <= 0.01) return(list(w = centre[1], spread = centre[1], doubt = 0))  # too faint
+    beta_rule(t2, m, concentration * centre[1], concentration * centre[2])
+  }
 )
 
 # The orthonormal eigenvectors V as a list of matrices, one for each set that shares a weight.
@@ -92,7 +98,7 @@ weight_sharing_sets <- function(V, eigenvalues, block) {
 }
 
 # Regress y on the columns of `free`, which are not shrunk, and those of X, which are.
-# Results about columns list those of `free` first.
+# Results about columns list those of `free` first. The covariance is tcrossprod(root).
 denison_george <- function(y, free, X, rule, options = list(), weights = rep(1, length(y)),
                            sigma = NULL, block = seq_len(ncol(X))) {
   y <- y * sqrt(weights)
@@ -116,27 +122,28 @@ denison_george <- function(y, free, X, rule, options = list(), weights = rep(1, 
   sets <- if (rule %in% c("Strawderman", "JamesStein")) list(V) else weight_sharing_sets(V, d^2, block)
 
   beta <- edf <- numeric(ncol(X))
-  covariance <- matrix(0, ncol(X), ncol(X))
+  root <- NULL
   shrinkage <- c()
-  log_evidence <- -dof / 2 * log(2 * pi * sigma^2) - sum(y^2) / (2 * sigma^2)   # (2.6)
+  log_evidence <- (sum(log(weights)) * dof / length(y) - dof * log(2 * pi * sigma^2) - sum(y^2) / sigma^2) / 2
   for (set in sets) {
     turn <- crossprod(V, set)
     t <- drop(crossprod(turn, scores)) / sigma
-    to_beta <- sigma * set / rep(drop(d %*% turn^2), each = nrow(set))
-    answer <- do.call(rules[[rule]], c(list(sum(t^2), length(t)), options))
+    lengths <- drop(d %*% turn^2)
+    to_beta <- sigma * set / rep(lengths, each = nrow(set))
+    answer <- do.call(rules[[rule]], c(list(sum(t^2), length(t), eigenvalue = mean(lengths^2)), options))
     estimate <- drop(to_beta %*% t)
     beta <- beta + answer$w * estimate                                    # (2.2)
-    covariance <- covariance + answer$spread * tcrossprod(to_beta) + answer$doubt * tcrossprod(estimate)
+    root <- cbind(root, sqrt(answer$spread) * to_beta, sqrt(max(answer$doubt, 0)) * estimate)
     edf <- edf + answer$w * rowSums(set^2)
     shrinkage <- c(shrinkage, rep(answer$w, length(t)))
-    log_evidence <- log_evidence + answer$log_bayes_factor
+    log_evidence <- log_evidence + answer$log_bayes_factor                # (2.6)
   }
 
   to_all <- rbind(-overlap, diag(ncol(X)))
-  free_root <- rbind(sigma * solve_free, matrix(0, ncol(X), length(y)))
+  free_root <- if (ncol(free)) with(svd(solve_free, nv = 0), sigma * u %*% diag(d, length(d))) else diag(0)
   list(
     coefficients = c(free_fit, numeric(ncol(X))) + drop(to_all %*% beta),
-    covariance = to_all %*% covariance %*% t(to_all) + tcrossprod(free_root),
+    root = cbind(to_all %*% root, rbind(free_root, matrix(0, ncol(X), ncol(free_root)))),
     edf = c(free_edf, edf), shrinkage = shrinkage, sigma = sigma, log_evidence = log_evidence
   )
 }

@@ -12,10 +12,10 @@ from grshrink_bases.errors import DataError, GRShrinkError, PriorError
 
 from .. import priors
 from ..canonical import Canonical
+from ..inference import Fit
 from ..mixing import mix_position
 from ..posterior import Posterior
 from ..prediction import raw_columns
-from ..priors.bma import BMA
 from ..results import Results
 from . import session
 
@@ -29,7 +29,7 @@ def crosscheck(results: Results) -> pd.DataFrame:
 
     "ols" is refitted by ``lm``, "bma" by BMS, "ridge" by mgcv, and the other rules and priors by
     an implementation of the paper in R that shares no code with ours. Under "ridge" and
-    "adaptive", R is given the prior variances that the fit chose.
+    "adaptive", R is given the prior covariance that the fit chose.
 
     Returns
     -------
@@ -76,12 +76,26 @@ def crosscheck(results: Results) -> pd.DataFrame:
 def _method(prior: priors.Prior, posterior: Posterior) -> tuple[str, str, dict[str, Any]]:
     """Choose what R runs: its description, the function's name and further arguments."""
     problem = posterior.problem
-    if not problem.X.size or isinstance(prior, priors.LeastSquares):
+    if isinstance(prior, priors.LeastSquares):
         return "lm", "refit_lm", {"sigma": _sigma_to_pass(posterior, 1)}
-    if isinstance(prior, BMA):
+    if not problem.X.any():
+        return "lm", "refit_lm", {"sigma": posterior.sigma}
+    if isinstance(prior, priors.BMA):
         _check_for_bms(prior, posterior)
         session.require("BMS")
         return "BMS", "refit_bms", {"g": prior.c or problem.nobs}
+    if isinstance(prior, priors.Ridge):
+        session.require("mgcv")
+        given = {"sigma": posterior.sigma, "variances": posterior.estimate.variances}
+        return "mgcv", "refit_mgcv", given
+    if isinstance(prior, priors.Adaptive):
+        smoother = posterior.estimate.smoother
+        given = {
+            "sigma": posterior.sigma,
+            "prior_root": smoother.hat * np.sqrt(smoother.eigenvalues / smoother.shrinkage),
+            "block": np.unique(smoother.shrinkage, return_inverse=True)[1],  # keeps ties together
+        }
+        return "denison_george.R", "refit_adaptive", given | {"concentration": prior.concentration}
     if isinstance(prior, priors.ComponentRule) and type(prior).__name__ in priors.__all__:
         options = asdict(prior)
         if prior == priors.OrthogonalBayes():
@@ -102,7 +116,7 @@ def _sigma_to_pass(posterior: Posterior, enough_dof: int) -> float | None:
     return None if estimated else posterior.sigma
 
 
-def _check_for_bms(prior: BMA, posterior: Posterior) -> None:
+def _check_for_bms(prior: priors.BMA, posterior: Posterior) -> None:
     problem, width = posterior.problem, posterior.problem.X.shape[1]
     factors = (group.columns for group in problem.groups if group.kind in ("factor", "random"))
     needs = {
@@ -139,12 +153,11 @@ def _pairs(
     }
     if theirs.get("identified", True):
         pairs["coefficients"] = results.params, design.report(mean)
-    if "covariance" in theirs:
-        columns = raw @ lift
-        variances = ((columns @ theirs["covariance"]) * columns).sum(axis=1)
+    robust = isinstance(posterior, Fit) and posterior.cov_type != "nonrobust"
+    if "root" in theirs and not robust:
         pairs["standard errors of fitted values"] = (
             results.get_prediction().se_mean,
-            np.sqrt(np.maximum(variances, 0)),
+            np.linalg.norm(raw @ (lift @ theirs["root"]), axis=1),
         )
     if "edf" in theirs:
         term = np.concatenate([problem.unshrunk_columns.term, problem.term])
@@ -154,6 +167,8 @@ def _pairs(
         pairs["edf"] = results.edf, theirs["total_edf"]
     if "inclusion" in theirs:
         pairs["inclusion probabilities"] = results.inclusion["probability"], theirs["inclusion"]
+    if len(theirs.get("log_evidence", ())) and results.log_evidence is not None:
+        pairs["log evidence"] = results.log_evidence, theirs["log_evidence"]
     if "sigma" in theirs:
         pairs["sigma"] = posterior.sigma, theirs["sigma"]
     return pairs

@@ -65,7 +65,7 @@ def test_james_stein_is_the_positive_part_from_three_components_up(total, size, 
     "rule", ["grn", "gri1", "gri", "grp", "grc", "bgr1", priors.OrthogonalBayes(50)]
 )
 def test_weights_rise_with_t_and_stay_between_zero_and_one(rule):
-    weights = shrinkage_function(rule, [0, *np.geomspace(1e-9, 1e30, 300)])
+    weights = shrinkage_function(rule, [0, *np.geomspace(1e-9, 1e30, 300), 1e300])
     assert np.all(np.diff(weights) >= -1e-15)
     assert 0 <= weights[0] < 2 / 3
     assert 0.98 < weights[-1] <= 1
