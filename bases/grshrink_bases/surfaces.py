@@ -101,7 +101,7 @@ class Tensor(Basis):
         curved = (x > 1) & (z == 0), (x == 0) & (z > 1), x * z > 1
         return (
             *(Part.flat("polynomial", products[:, chosen]) for chosen in straight),
-            *(_decaying(products[:, chosen], orders[:, chosen] + 0.5, 2) for chosen in curved),
+            *(_decaying(products[:, chosen], orders[:, chosen] + 0.5, 0.25) for chosen in curved),
         )
 
 
@@ -121,16 +121,17 @@ def _waves(splines: BSplines) -> FloatArray:
 def _decaying(waves: FloatArray, rates: FloatArray, pace: float) -> Part:
     """Give waves a prior variance that falls with their `rates` (d, m), by a law to be learnt.
 
-    The law is a power times an exponential, both of whose exponents scale with `pace`, and for
-    two rates a tilt towards either axis.
+    The law is the thin plate's inverse fourth power, times a further drop that sets in at this
+    `pace` and whose depth is learnt. The drop levels off, so no depth lets the fastest waves
+    explode where there are no data. With two rates, the law may also tilt towards either axis.
     """
     radius = np.sqrt((rates**2).sum(axis=0))
     radius /= radius.min()
-    features = [pace * np.log(radius), pace * (radius - 1)]
-    if len(rates) == 2:
-        features.append(np.log(rates[0] / rates[1]))
-    deviations = radius**-1.5 * np.exp(pace / 2 * (1 - radius))
-    return Part("knots", waves * deviations, np.column_stack(features))
+    drop = 1 - np.exp(pace * (1 - radius))
+    tilt = [np.log(rates[0] / rates[1])] if len(rates) == 2 else []
+    return Part(
+        "knots", waves * np.exp(-3.5 * drop) / radius**2, np.column_stack([8 * drop, *tilt])
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -226,4 +227,4 @@ class Radial(Basis):
         kept = energies > 1e-12 * energies[-1]
         waves = bending @ modes[:, kept] / energies[kept]  # of unit length over the sites
         rates = energies[kept] ** -0.25
-        return plane, _decaying(np.vstack([np.zeros((2, len(rates))), waves]), rates[None], 0.8)
+        return plane, _decaying(np.vstack([np.zeros((2, len(rates))), waves]), rates[None], 0.1)
