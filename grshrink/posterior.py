@@ -88,3 +88,6 @@ class Posterior(_Common):
     best: "Posterior | None" = None
     #: The correlation between successive errors, if the fit considered one.
     ar1: float | None = None
+    #: The residual sum of squares with that correlation taken out, if it is not zero.
+    whitened_squares: float | None = None
+    cov_type: str = "nonrobust"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from grshrink_bases.blocks import FloatArray, Mask, dense, multiply, shape
+from grshrink_bases.blocks import FloatArray, Mask, dense, multiply_all
 from grshrink_formulas import Design, Rows, Table
 
 from . import intervals
@@ -30,13 +30,7 @@ def from_r(data: Any) -> Any:
 
 def linear_predictor(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
     """Multiply a chunk's raw columns by `coefficients`, (p,) or (p, k)."""
-    total, first = None, 0
-    for block in design.blocks(table):
-        width = shape(block)[1]
-        product = multiply(block, coefficients[first : first + width])
-        total, first = product if total is None else total + product, first + width
-    assert total is not None
-    return total
+    return multiply_all(design.blocks(table), coefficients)
 
 
 def fitted(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
@@ -45,11 +39,16 @@ def fitted(design: Design, coefficients: FloatArray, table: Table) -> FloatArray
     return values if offset is None else (values.T + offset).T
 
 
-def residuals(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
+def shifted(design: Design, coefficients: FloatArray) -> FloatArray:
+    """Adapt `coefficients` (p,) to the response less its shift, which loses fewer digits."""
+    moved = coefficients.copy()
     if design.intercept is not None:
-        coefficients = coefficients.copy()
-        coefficients[design.slices[design.intercept]] -= design.response_shift
-    return design.response(table) - linear_predictor(design, coefficients, table)
+        moved[design.slices[design.intercept]] -= design.response_shift
+    return moved
+
+
+def residuals(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
+    return design.response(table) - linear_predictor(design, shifted(design, coefficients), table)
 
 
 def weighted_residuals(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from grshrink_formulas import Design
 
 from .covariance import Covariance
 from .posterior import Components, Posterior
+
+if TYPE_CHECKING:
+    from .inference import Fit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +27,13 @@ class Record:
     covariance: Covariance
     sigma: float
     sigma_dof: float
+    sigma_given: bool
     draws: FloatArray | None
     traces: Mapping[str, FloatArray]
     log_evidence: float | None
     ar1: float | None
+    whitened_squares: float | None
+    cov_type: str
     tables: Mapping[str, pd.DataFrame]
     notes: Mapping[str, str]
     components: Components
@@ -42,9 +49,9 @@ class Record:
     log_weights: float
 
     @classmethod
-    def of(cls, posterior: Posterior, prior: str, shrinks: bool) -> "Record":
+    def of(cls, posterior: "Fit", prior: str) -> "Record":
         problem = posterior.problem
-        shrunk = np.full(len(problem.design.terms), shrinks)
+        shrunk = np.full(len(problem.design.terms), posterior.shrinks)
         shrunk[list(problem.unshrunk)] = False
         rows = problem.statistics.rows
         shared = {
@@ -54,6 +61,7 @@ class Record:
         return cls(
             **shared,
             prior=prior,
+            sigma_given=posterior.tested.sigma is not None,
             term_columns=np.array([s.stop - s.start for s in problem.design.parameter_slices]),
             term_shrunk=shrunk,
             nobs=problem.nobs,

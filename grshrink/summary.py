@@ -87,7 +87,7 @@ def _fit_statistics(results: "Results") -> list[tuple[str, str]]:
         ("Effective df", _fixed(results.edf, 2)),
         ("Residual df", _fixed(results.df_resid, 2)),
         (
-            "Sigma" if np.isfinite(record.sigma_dof) or record.traces else "Sigma (given)",
+            "Sigma (given)" if record.sigma_given else "Sigma",
             _number(record.sigma),
         ),
         ("R-squared" if record.centred else "R-squared (uncentred)", _fixed(results.rsquared, 3)),

@@ -61,6 +61,15 @@ def multiply(block: Block, coefficients: FloatArray) -> FloatArray:
     return product.reshape(len(product), *coefficients.shape[1:])
 
 
+def multiply_all(blocks: Sequence[Block], coefficients: FloatArray) -> FloatArray:
+    """Multiply `blocks`, set side by side, by `coefficients`."""
+    first = shape(blocks[0])[1]
+    total = multiply(blocks[0], coefficients[:first])
+    for block in blocks[1:]:
+        total += multiply(block, coefficients[first : (first := first + shape(block)[1])])
+    return total
+
+
 def scale_rows(block: Block, factors: FloatArray) -> Block:
     """Multiply each row by its entry of `factors` (n,)."""
     if isinstance(block, Banded):

@@ -10,7 +10,7 @@ import pandas as pd
 from grshrink_bases.errors import GRShrinkError
 
 from .. import effects, intervals, prediction, priors
-from ..posterior import Posterior
+from ..inference import Fit
 from ..record import Record
 from ..report import Summary
 from .coefficients import CoefficientResults
@@ -35,8 +35,8 @@ class Results(CoefficientResults, RowResults):
     """
 
     @classmethod
-    def of(cls, posterior: Posterior, prior: priors.Prior, model: "GRShrink | None") -> "Results":
-        results = cls(Record.of(posterior, priors.label(prior), prior.shrinks))
+    def of(cls, posterior: Fit, prior: priors.Prior, model: "GRShrink | None") -> "Results":
+        results = cls(Record.of(posterior, priors.label(prior)))
         results.posterior, results.prior, results._model = posterior, prior, model
         return results
 

@@ -11,7 +11,6 @@ from grshrink_bases.errors import GRShrinkError, unknown
 
 from .. import inference, priors
 from ..blas import one_thread
-from ..posterior import Posterior
 from ..record import Findings, Record
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ class OverallResults:
 
     def __init__(self, record: Record, findings: Findings | None = None) -> None:
         self.record = record
-        self.posterior: Posterior | None = None
+        self.posterior: inference.Fit | None = None
         self.prior: priors.Prior | None = None
         self._model: GRShrink | None = None
         self._findings = findings
@@ -58,7 +57,7 @@ class OverallResults:
         tables = self.record.tables if "record" in self.__dict__ else ()
         return [*super().__dir__(), *tables]
 
-    def _with_rows(self, what: str, function: Callable[[Posterior], T]) -> T:
+    def _with_rows(self, what: str, function: Callable[[inference.Fit], T]) -> T:
         if self.posterior is None:
             raise GRShrinkError(
                 f"This model was saved, or its data removed, and {what} needs the training rows. "
@@ -119,7 +118,9 @@ class OverallResults:
     @property
     def llf(self) -> float:
         """The log likelihood at the fitted coefficients, maximised over σ as statsmodels' is."""
-        variance = max(self.ssr / self.nobs, np.finfo(np.float64).tiny)
+        variance = max(
+            (self.record.whitened_squares or self.ssr) / self.nobs, np.finfo(np.float64).tiny
+        )
         return float(self.record.log_weights - self.nobs * (np.log(2 * np.pi * variance) + 1)) / 2
 
     @property
@@ -139,6 +140,10 @@ class OverallResults:
     def ar1(self) -> float:
         """The correlation between successive errors: as given, as estimated, or 0."""
         return self.record.ar1 or 0.0
+
+    @property
+    def cov_type(self) -> str:
+        return self.record.cov_type
 
     @property
     def findings(self) -> Findings:
