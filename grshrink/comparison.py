@@ -18,9 +18,8 @@ from grshrink_formulas.columns import as_series
 from grshrink_formulas.frames import Data
 
 from .model import GRShrink
-from .prediction import chunk_rows, residuals
+from .prediction import chunk_rows, from_r, residuals
 from .priors import Prior, label, resolve
-from .r.session import from_rpy2
 from .results import Results
 
 
@@ -140,7 +139,7 @@ def cross_validate(
     >>> list(table.index), list(table.columns)
     ([1, 2, 3, 'mean'], ['ols', 'bgr1'])
     """
-    chosen, data = _named_priors(priors), from_rpy2(data)
+    chosen, data = _named_priors(priors), from_r(data)
     if is_dask(data):
         raise DataError(
             "cross_validate needs the rows in memory: pass data.compute(), or a sample."

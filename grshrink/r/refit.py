@@ -76,6 +76,7 @@ def crosscheck(results: Results) -> pd.DataFrame:
 def _method(prior: priors.Prior, posterior: Posterior) -> tuple[str, str, dict[str, Any]]:
     """Choose what R runs: its description, the function's name and further arguments."""
     problem = posterior.problem
+    given: dict[str, Any]
     if isinstance(prior, priors.LeastSquares):
         return "lm", "refit_lm", {"sigma": _sigma_to_pass(posterior, 1)}
     if not problem.X.any():
@@ -101,8 +102,8 @@ def _method(prior: priors.Prior, posterior: Posterior) -> tuple[str, str, dict[s
         if prior == priors.OrthogonalBayes():
             options["c"] = problem.nobs
         sigma = _sigma_to_pass(posterior, prior.enough_dof)
-        rule = {"rule": type(prior).__name__, "options": options or [], "block": problem.group}
-        return "denison_george.R", "denison_george", rule | {"sigma": sigma}
+        given = {"rule": type(prior).__name__, "options": options or [], "block": problem.group}
+        return "denison_george.R", "denison_george", given | {"sigma": sigma}
     raise PriorError(
         f"R has no exact counterpart of {priors.label(prior)}. crosscheck serves Beta(a, b) and: "
         f"{', '.join(name for name in priors.NAMED if name != 'dp')}."

@@ -58,11 +58,6 @@ def require(*packages: str) -> None:
             )
 
 
-def from_rpy2(data: Any) -> Any:
-    """Convert `data` if it is an rpy2 object, and otherwise return it without starting R."""
-    return to_pandas(data) if type(data).__module__.startswith("rpy2") else data
-
-
 def to_pandas(frame: Any) -> pd.DataFrame:
     """Convert an rpy2 data frame, keeping its factors, dates, missing values and row names."""
     described = call(_DESCRIBE_FRAME, frame=frame)

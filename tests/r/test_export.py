@@ -45,6 +45,8 @@ def test_an_r_data_frame_with_factors_and_missing_values_is_fitted_as_lm_fits_it
     formula = "Ozone ~ Month + `Solar.R`"
     results = GRShrink.from_formula(formula, frame).fit("ols")
     assert_allclose(results.params, r("coef(lm(as.formula(f), d))", f=formula, d=frame), rtol=1e-8)
+    expected = r("predict(lm(as.formula(f), d), d)", f=formula, d=frame)
+    assert_allclose(results.predict(frame), expected, rtol=1e-8)
     pd.testing.assert_frame_equal(
         cross_validate(formula, frame, "grn", 2),
         cross_validate(formula, session.to_pandas(frame), "grn", 2),
