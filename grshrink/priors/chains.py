@@ -168,13 +168,19 @@ class Sampling:
         check_counts(self, chains=1, min_ess=1, max_sweeps=20, threads=1)
 
     def prepared(self, problem: Problem) -> Problem:
-        """Refuse a problem too small to give σ a posterior mean."""
+        """Give each ``s()`` the basis that ridge grows for it, so that chains need run only once.
+
+        A problem too small to give σ a posterior mean is refused.
+        """
         if problem.dof < (3 if problem.sigma is None else 1):
             raise DataError(
                 f"{type(self).__name__} needs three rows more than there are unshrunk columns, "
                 f"or one more if sigma is given. There are only {problem.nobs}."
             )
-        return problem
+        from .ridge import Ridge  # late, since ridge takes its warning from this module
+
+        grows = any(term.basis and term.basis.refined() for term in problem.design.terms)
+        return Ridge().posterior(problem).problem if grows else problem
 
     def run(self, chains: Sequence[Chain], watch: Callable[[Draws], Draws], width: int) -> Run:
         """Lengthen the chains, by half at a time, until they converge or reach the cap.

@@ -23,6 +23,7 @@ from grshrink_bases.jit import kernel
 from ..compiled import subroutine
 
 LARGEST_RATIO = 1e6  # of τ to σ; beyond it, an offset's information is rounding error
+UNDERFLOW = 100.0  # log likelihood below the best at which a slot is passed over
 
 
 class Model(NamedTuple):
@@ -38,8 +39,7 @@ class Model(NamedTuple):
     tau_scales: FloatArray  #: of each τ's half-Cauchy prior; zero holds τ fixed
     sigma_shape: float  #: of the inverse gamma prior on σ²; zero holds σ fixed
     sigma_rate: float
-    collapsed: bool  #: whether single coefficients move with the cluster values integrated out
-    most_slots: int  #: the number of clusters up to which the other moves are affordable
+    most_slots: int  #: the number of clusters up to which `regroup` is affordable
     swaps: int  #: proposals in each sweep
     splits: int
 
@@ -136,23 +136,24 @@ def factorise(model: Model, state: State, slots: int, rank: int) -> float:
 
 
 @subroutine
-def tie(
-    score: float, information: float, slope: float, gap: float, spread: float
-) -> tuple[float, float]:
-    """The likelihood, as exp(first) / sqrt(second), that slope × offset ~ N(gap, spread)."""
+def tie(work: FloatArray, to: int, score: float, information: float) -> tuple[float, float]:
+    """Give the likelihood ratio of moving to slot `to`, as exp(first) / sqrt(second)."""
+    slope, gap, spread = 1 + work[PULL, to], work[MEAN, to], work[SPREAD, to]
     scale = slope * slope + information * spread
-    return (score * (score * spread + 2 * slope * gap) - information * gap * gap) / (
-        2 * scale
-    ), scale
+    exponent = score * (score * spread + 2 * slope * gap) - information * gap * gap
+    return exponent / (2 * scale), scale
 
 
 @subroutine
 def probe(
-    factor: FloatArray, work: FloatArray, rows: int, slots: int, home: int
+    factor: FloatArray, work: FloatArray, rows: int, slots: int, home: int, product: float
 ) -> tuple[float, float]:
-    """Find the score and information of an offset from slot `home`, and the terms of each tie."""
+    """Find the score and information of an offset from slot `home`, and the terms of each tie.
+
+    The offset is along the working column, whose `product` with y/σ is given.
+    """
     information = dot(work[COLUMN], work[COLUMN], rows)
-    score = 0.0
+    score = product
     for k in range(slots):
         work[PULL, k] = work[MEAN, k] = work[SPREAD, k] = 0.0
     for i in range(slots):
@@ -179,7 +180,7 @@ def move(
     information: float,
     product: float,
 ) -> None:
-    """Update the factor as the probed column, whose `product` with y/σ is given, changes slot."""
+    """Update the factor and its scores as the column just probed goes from `home` to `to`."""
     slope, width, mix = 1 + work[PULL, to], rows + slots, work[WEIGHT]
     root = math.copysign(math.sqrt(slope * slope + information * work[SPREAD, to]), slope)
     clear(mix, width)
@@ -197,50 +198,55 @@ def move(
 
 
 @subroutine
-def spare_slot(state: State, slots: int, process: int, factorised: bool) -> int:
-    """Find an empty slot of the process, or else prepare slot number `slots` as one."""
+def empty_slot(tally: IntArray, slots: int, process: int) -> int:
+    """Find an empty slot of the process, or else give it slot number `slots`."""
     for k in range(slots):
-        if state.tally[SIZES, k] == 0 and state.tally[OWNERS, k] == process:
+        if tally[SIZES, k] == 0 and tally[OWNERS, k] == process:
             return k
-    state.tally[SIZES, slots], state.tally[OWNERS, slots] = 0, process
-    if factorised:
-        corner = state.sums.shape[1] + slots
-        clear(state.factor[slots], corner)
-        for k in range(slots + 1):
-            state.factor[k, corner] = k == slots
-        state.work[SCORES, slots] = 0.0
+    tally[SIZES, slots], tally[OWNERS, slots] = 0, process
     return slots
+
+
+@subroutine
+def extend(factor: FloatArray, work: FloatArray, rows: int, slots: int) -> int:
+    """Add an empty slot to the factor, and return the new number. Its value has only its prior."""
+    clear(factor[slots], rows + slots)
+    for k in range(slots + 1):
+        factor[k, rows + slots] = k == slots
+    work[SCORES, slots] = 0.0
+    return slots + 1
 
 
 @subroutine
 def choose(
     tally: IntArray,
     work: FloatArray,
+    openings: FloatArray,
     slots: int,
+    home: int,
     spare: int,
-    opening: float,
     score: float,
     information: float,
     uniform: float,
 ) -> int:
-    """Draw a slot from the urn times the likelihood."""
-    highest, total = -math.inf, 0.0
+    """Draw a slot for one coefficient of `home`, from the urn times the likelihood."""
+    process, highest, total = tally[OWNERS, home], -math.inf, 0.0
+    opening = openings[process, tally[COUNTS, process] - (spare == home)]
     for k in range(slots):
-        work[WEIGHT, k] = 0.0
-        if k == spare or (tally[SIZES, k] > 0 and tally[OWNERS, k] == tally[OWNERS, spare]):
-            exponent, scale = tie(
-                score, information, 1 + work[PULL, k], work[MEAN, k], work[SPREAD, k]
-            )
-            work[WEIGHT, k] = (opening if k == spare else tally[SIZES, k]) / math.sqrt(scale)
-            work[EXPONENT, k], highest = exponent, max(highest, exponent)
+        weight = opening if k == spare else tally[SIZES, k] - (k == home)
+        work[WEIGHT, k], work[EXPONENT, k] = 0.0, -math.inf
+        if weight > 0 and tally[OWNERS, k] == process:
+            exponent, scale = tie(work, k, score, information)
+            work[WEIGHT, k], work[EXPONENT, k] = weight / math.sqrt(scale), exponent
+            highest = max(highest, exponent)
     for k in range(slots):
-        if work[WEIGHT, k] > 0 and work[EXPONENT, k] > highest - 40:
+        if work[EXPONENT, k] > highest - UNDERFLOW:
             total += work[WEIGHT, k] * math.exp(work[EXPONENT, k] - highest)
         work[WEIGHT, k] = total
     for k in range(slots):
         if work[WEIGHT, k] > uniform * total:
             return k
-    return spare
+    return home
 
 
 @subroutine
@@ -255,111 +261,100 @@ def relabel(labels: IntArray, tally: IntArray, j: int, to: int) -> None:
 
 @subroutine
 def reassign(model: Model, state: State, slots: int, rng: np.random.Generator) -> int:
-    """Draw each coefficient's cluster from its conditional; return the number of slots in use."""
-    rows, sigma, labels, tally, work = (
-        len(model.y),
-        state.scales[-1],
-        state.labels,
-        state.tally,
-        state.work,
-    )
-    values, residuals = work[LOADINGS], work[SCORES]  # only when the values are not integrated out
-    if not model.collapsed:
-        assign(residuals, 1 / sigma, model.y, rows)
-        for j in range(len(labels)):
-            values[labels[j]] = state.coefficients[j] / state.scales[model.process[j]]
-            add(residuals, -state.coefficients[j] / sigma, model.columns[j], rows)
+    """Redraw each label with the values integrated out; return the number of slots in use."""
+    rows, sigma, tally, work = len(model.y), state.scales[-1], state.tally, state.work
     for j in model.movable:
-        home, process = labels[j], model.process[j]
-        alone = tally[SIZES, home] == 1
-        spare = home if alone else spare_slot(state, slots, process, model.collapsed)
-        slots = max(slots, spare + 1)
+        home, process = state.labels[j], model.process[j]
+        spare = home if tally[SIZES, home] == 1 else empty_slot(tally, slots, process)
+        if spare == slots:
+            slots = extend(state.factor, work, rows, slots)
         assign(work[COLUMN], state.scales[process] / sigma, model.columns[j], rows)
         product = dot(work[COLUMN], model.y, rows) / sigma
-        if model.collapsed:
-            score, information = probe(state.factor, work, rows, slots, home)
-            score += product
-        else:
-            score, information = (
-                dot(work[COLUMN], residuals, rows),
-                dot(work[COLUMN], work[COLUMN], rows),
-            )
-            for k in range(slots):
-                work[PULL, k], work[SPREAD, k] = 0.0, k == spare
-                work[MEAN, k] = (0.0 if k == spare else values[k]) - values[home]
-        opening = model.opening[process, tally[COUNTS, process] - alone]
-        tally[SIZES, home] -= 1
-        to = choose(tally, work, slots, spare, opening, score, information, rng.random())
-        tally[SIZES, home] += 1
-        if not model.collapsed:
-            before = values[home]
-            if to == spare:
-                centre = (score + information * before) / (1 + information)
-                values[to] = centre + rng.standard_normal() / math.sqrt(1 + information)
-            add(residuals, before - values[to], work[COLUMN], rows)
-        elif to != home:
+        score, information = probe(state.factor, work, rows, slots, home, product)
+        uniform = rng.random()
+        to = choose(tally, work, model.opening, slots, home, spare, score, information, uniform)
+        if to != home:
             move(state.factor, work, rows, slots, home, to, information, product)
-        relabel(labels, tally, j, to)
+            relabel(state.labels, tally, j, to)
     return slots
 
 
 @subroutine
-def regroup(model: Model, state: State, slots: int, rng: np.random.Generator) -> None:
-    """Propose to swap similar columns, and to split and merge clusters.
+def reassign_held(
+    model: Model, state: State, slots: int, values: FloatArray, rng: np.random.Generator
+) -> None:
+    """Redraw each label with the values φ held, which costs O(r + K) and not O(K (r + K))."""
+    rows, sigma, tally, work = len(model.y), state.scales[-1], state.tally, state.work
+    column, residuals = work[COLUMN], work[SCORES]
+    assign(residuals, 1 / sigma, model.y, rows)
+    for j in range(len(state.labels)):
+        values[state.labels[j]] = state.coefficients[j] / state.scales[model.process[j]]
+        add(residuals, -state.coefficients[j] / sigma, model.columns[j], rows)
+    for j in model.movable:
+        home, process = state.labels[j], model.process[j]
+        spare = home if tally[SIZES, home] == 1 else empty_slot(tally, slots, process)
+        slots, before = max(slots, spare + 1), values[home]
+        assign(column, state.scales[process] / sigma, model.columns[j], rows)
+        score, information = dot(column, residuals, rows), dot(column, column, rows)
+        for k in range(slots):
+            work[PULL, k], work[MEAN, k], work[SPREAD, k] = 0.0, values[k] - before, 0.0
+        work[MEAN, spare], work[SPREAD, spare], uniform = -before, 1.0, rng.random()
+        to = choose(tally, work, model.opening, slots, home, spare, score, information, uniform)
+        if to == spare:
+            centre = (score + information * before) / (1 + information)
+            values[to] = centre + rng.standard_normal() / math.sqrt(1 + information)
+        add(residuals, before - values[to], column, rows)
+        relabel(state.labels, tally, j, to)
 
-    A split deals the members out by the urn itself, so the prior ratio is the opening weight.
+
+@subroutine
+def regroup(model: Model, state: State, slots: int, rng: np.random.Generator) -> None:
+    """Propose to swap the labels of similar columns, and to split and merge clusters.
+
+    Two coefficients are split if they are together and merged if not. The others follow the
+    first with a uniform probability, which is the urn's own law, so that of the prior and the
+    proposal only the opening weight is left in the ratio. By symmetry that probability may be
+    below a half, and the smaller cluster may be the one that moves.
     """
-    rows, sigma, labels, tally, work = (
-        len(model.y),
-        state.scales[-1],
-        state.labels,
-        state.tally,
-        state.work,
-    )
-    occupied = 0
+    rows, sigma, tally, work = len(model.y), state.scales[-1], state.tally, state.work
+    labels, occupied = state.labels, 0
     for k in range(slots):
         occupied += tally[SIZES, k] > 0
     for attempt in range(model.swaps + model.splits):
-        one = model.movable[int(rng.random() * len(model.movable))]
-        home, process = labels[one], model.process[one]
-        ratio, odds, movers = state.scales[process] / sigma, 1.0, 1
-        tally[SCRATCH, 0] = one
-        clear(work[COLUMN], rows)
-        if attempt < model.swaps:
-            other = model.partners[one, int(rng.random() * model.partners.shape[1])]
-            to = labels[other]
-            if to == home or tally[SIZES, home] + tally[SIZES, to] == 2:
+        swap, one = attempt < model.swaps, model.movable[int(rng.random() * len(model.movable))]
+        pool = model.partners[one] if swap else model.movable
+        other, process = pool[int(rng.random() * len(pool))], model.process[one]
+        if tally[SIZES, labels[one]] > tally[SIZES, labels[other]]:
+            one, other = other, one
+        home, to, odds, share = labels[one], labels[other], 1.0, 1.0
+        if one == other or model.process[one] != model.process[other]:
+            continue
+        if to == home:
+            if swap or occupied == model.most_slots:
                 continue
-            add(work[COLUMN], -ratio, model.columns[other], rows)
-        else:
-            other = model.movable[int(rng.random() * len(model.movable))]
-            if other == one or model.process[other] != process:
-                continue
-            to, share = labels[other], 1.0
-            if to == home:
-                if occupied == model.most_slots:
-                    continue
-                to, share = spare_slot(state, slots, process, to == home), rng.random()
-                slots, odds = max(slots, to + 1), model.opening[process, tally[COUNTS, process]]
-            else:
-                odds = 1 / model.opening[process, tally[COUNTS, process] - 1]
-            for j in model.movable:
-                if labels[j] == home and j != one and j != other and rng.random() < share:
-                    tally[SCRATCH, movers] = j
-                    movers += 1
+            to, share = empty_slot(tally, slots, process), rng.random() / 2
+            odds = model.opening[process, tally[COUNTS, process]]
+            if to == slots:
+                slots = extend(state.factor, work, rows, slots)
+        elif not swap:
+            odds = 1 / model.opening[process, tally[COUNTS, process] - 1]
+        ratio, movers, tally[SCRATCH, 0] = state.scales[process] / sigma, 1, one
+        assign(work[COLUMN], -ratio * swap, model.columns[other], rows)
+        for j in range(0 if swap else len(labels)):
+            if labels[j] == home and j != one and j != other and rng.random() < share:
+                tally[SCRATCH, movers] = j
+                movers += 1
         for i in range(movers):
             add(work[COLUMN], ratio, model.columns[tally[SCRATCH, i]], rows)
         product = dot(work[COLUMN], model.y, rows) / sigma
-        score, information = probe(state.factor, work, rows, slots, home)
-        exponent, scale = tie(
-            score + product, information, 1 + work[PULL, to], work[MEAN, to], work[SPREAD, to]
-        )
+        score, information = probe(state.factor, work, rows, slots, home, product)
+        exponent, scale = tie(work, to, score, information)
         if math.log(rng.random() * math.sqrt(scale) / odds) < exponent:
             move(state.factor, work, rows, slots, home, to, information, product)
             occupied -= tally[COUNTS, process]
             for i in range(movers):
                 relabel(labels, tally, tally[SCRATCH, i], to)
-            if attempt < model.swaps:
+            if swap:
                 relabel(labels, tally, other, home)
             occupied += tally[COUNTS, process]
 
@@ -450,26 +445,28 @@ def redraw(
 def sweep(
     model: Model,
     state: State,
+    held: FloatArray | None,
     rng: np.random.Generator,
     gammas: FloatArray,
     labels: IntArray,
     numbers: FloatArray,
 ) -> None:
-    """Advance `state` by a sweep for each of `gammas` (draw, thin), and record each draw."""
+    """Advance `state` by a sweep for each of `gammas` (draw, thin), and record each draw.
+
+    Given room `held` (p,) for the cluster values, single labels are drawn with those held.
+    """
     width = len(state.labels)
     for draw in range(len(gammas)):
         for step in range(gammas.shape[1]):
             slots = arrange(state.labels, model.process, state.tally)
-            if len(model.movable):
-                if model.collapsed:
-                    factorise(model, state, slots, slots)
-                slots = reassign(model, state, slots, rng)
-                if not model.collapsed:
-                    slots = arrange(state.labels, model.process, state.tally)
-                if slots <= model.most_slots:
-                    if not model.collapsed:
-                        factorise(model, state, slots, slots)
-                    regroup(model, state, slots, rng)
+            if held is not None:
+                reassign_held(model, state, slots, held, rng)
+                slots = arrange(state.labels, model.process, state.tally)
+            if len(model.movable) and slots <= model.most_slots:
+                factorise(model, state, slots, slots)
+                if held is None:
+                    slots = reassign(model, state, slots, rng)
+                regroup(model, state, slots, rng)
                 slots = arrange(state.labels, model.process, state.tally)
             rank = min(slots, len(model.y))
             jump(model, state, slots, rank, rng)

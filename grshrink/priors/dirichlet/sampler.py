@@ -49,7 +49,7 @@ def build_model(
             can_tie[columns] = True
             opening[i, : len(columns) + 1] = urn.opening
             partners[columns] = columns[similar_columns(X.T[columns], partners.shape[1])]
-    movable, collapsed = np.flatnonzero(can_tie), width <= COLLAPSED
+    movable = np.flatnonzero(can_tie)
     # A split or merge needs two coefficients of one process.
     pairs = np.sum(np.bincount(owner[movable]) ** 2) / max(len(movable), 1) ** 2
     return Model(
@@ -63,8 +63,7 @@ def build_model(
         tau_scales=np.array([0.0 if each.known else each.tau for each in processes]),
         sigma_shape=float(noise.shape),
         sigma_rate=float(noise.rate),
-        collapsed=collapsed,
-        most_slots=width if collapsed else MOST_SLOTS,
+        most_slots=width if width <= COLLAPSED else MOST_SLOTS,
         swaps=min(round(SWAPS * len(movable)), MOST_PROPOSALS),
         splits=round(min(SPLITS * len(movable), MOST_PROPOSALS) / (pairs or 1)),
     )
@@ -98,11 +97,12 @@ def initial_state(model: Model, processes: Sequence[Process], rng: np.random.Gen
 def start_chain(model: Model, state: State, rng: np.random.Generator) -> Chain:
     """Make the chain that advances `state`."""
     width, (gamma_rng,) = len(state.labels), rng.spawn(1)
+    held = None if width <= COLLAPSED else np.zeros(width)
 
     def advance(count: int, thin: int) -> Draws:
         gammas = gamma_rng.standard_gamma(model.sigma_shape + model.dof / 2, (count, thin))
         labels, numbers = np.empty((count, width), np.int32), np.empty((count, len(state.numbers)))
-        sweep(model, state, rng, gammas, labels, numbers)
+        sweep(model, state, held, rng, gammas, labels, numbers)
         return {
             "labels": labels,
             "coefficients": numbers[:, :width],
