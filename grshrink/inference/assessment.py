@@ -41,11 +41,12 @@ def assess(fit: Fit) -> Findings:
     """Test each term and coefficient with its term left unshrunk."""
     design, reference = fit.design, Reference.of(fit)
     problem = reference.problem
-    dof = problem.dof if not reference.deviations.size else min(problem.dof, fit.sigma_dof)
-    known = problem.sigma is not None or fit.sandwich is not None
+    dof = np.inf if problem.sigma is not None else max(problem.dof, 1)
+    if reference.deviations.size and problem.sigma is None:
+        dof = min(dof, fit.sigma_dof)
     sheet = _Sheet(
         design,
-        np.inf if known else max(dof, 1),
+        fit.sigma_dof if fit.sandwich else dof,
         np.full((len(design.terms), 3), np.nan),
         np.full((2, len(design.parameter_names)), np.nan),
     )
@@ -179,12 +180,12 @@ def _shrunk_terms(sheet: _Sheet, reference: Reference) -> None:
         term, own = design.terms[at], problem.term == at
         least = _REMNANT * np.sqrt(squared_lengths(problem.shrunk_columns.values.T[own]).max())
         if term.kind == "smooth":
-            sheet.tests[at] = _smooth_test(reference, at, given, least)
+            sheet.tests[at] = _smooth_test(sheet, reference, at, given, least)
             continue
         left, values, right = svd(given.columns)
         left, inverse = left[:, values > least], right[:, values > least] / values[values > least]
         if term.kind == "random":
-            sheet.tests[at] = nested(_scores(reference, given, left), len(values))
+            sheet.tests[at] = nested(_scores(sheet, reference, given, left), len(values))
             continue
         sheet.tests[at] = _whole_test(sheet, reference, given, left)
         if inverse.shape[1] == counts[at] and _without_interactions(design)[at]:
@@ -195,7 +196,9 @@ def _shrunk_terms(sheet: _Sheet, reference: Reference) -> None:
             sheet.enter(design, [at], np.array([weights @ (given.response @ left), errors]))
 
 
-def _smooth_test(reference: Reference, position: int, given: Given, least: float) -> Test:
+def _smooth_test(
+    sheet: _Sheet, reference: Reference, position: int, given: Given, least: float
+) -> Test:
     """Order a smooth's components, its polynomial first and the rest by eigenvalue, and test."""
     problem = reference.problem
     kinds = np.array([group.kind for group in problem.groups])[problem.group]
@@ -206,17 +209,19 @@ def _smooth_test(reference: Reference, position: int, given: Given, least: float
             left, values, _ = svd(columns - directions @ (directions.T @ columns))
             directions = np.hstack([directions, left[:, values > least]])
     unit = int(polynomial.sum()) or 2 * problem.design.terms[position].copies
-    return nested(_scores(reference, given, directions), unit)
+    return nested(_scores(sheet, reference, given, directions), unit)
 
 
-def _scores(reference: Reference, given: Given, directions: FloatArray) -> Scores:
+def _scores(sheet: _Sheet, reference: Reference, given: Given, directions: FloatArray) -> Scores:
     problem, response = reference.problem, given.response
     squares = max(float(response @ response), problem.dof * (1e3 * problem.least_sigma) ** 2)
     scores = Scores(response @ directions, problem.sigma, squares, problem.dof)
     if reference.noise is None:
         return scores
     return scores._replace(
-        sigma=reference.sigma, covariance=reference.covariance(given, directions)
+        sigma=reference.sigma,
+        covariance=reference.covariance(given, directions),
+        covariance_dof=sheet.residual_dof,
     )
 
 

@@ -6,12 +6,12 @@ on the variation that they cannot predict.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray
 
-from ..covariance import squared_lengths
 from ..decomposition import decompose
 from ..posterior import Posterior
 from ..problem import Problem
@@ -19,7 +19,10 @@ from ..problem import Problem
 #: The log Bayes factor from which a column counts as predictable from the other terms.
 _PREDICTABLE = 3.0
 #: Standard errors by which a control must move an end of a 95% interval to be worth adding.
-_MATERIAL = 0.75
+_MATERIAL = 0.5
+#: A fit that nearly reproduces a column strays between the rows, and would carry predictions
+#: with it. So it may have this many edf per √rows, and must leave this share of the variance.
+_MOST_EDF, _LEAST_LEFT = 1.0, 0.001
 _PRIOR_VARIANCES = np.exp(np.linspace(-4, 28, 33))
 
 
@@ -40,39 +43,68 @@ def controls(posterior: Posterior) -> dict[int, list[tuple[int, FloatArray]]]:
 
 
 def _own_fits(problem: Problem) -> Iterator[tuple[int, FloatArray]]:
-    """Fit the unshrunk plain columns on the shrunk ones, by ridge at its greatest evidence.
+    """Fit the unshrunk plain columns on the shrunk ones, and give the coefficients (q,).
 
-    A factor is taken along its most predictable directions, so that no level is special.
-    Random effects predict nothing here: assuming them unrelated is what ``random`` means.
+    A term that reads the column itself predicts nothing, and nor does a random effect: taking
+    it to be unrelated to the other terms is what ``random`` means.
     """
     terms, free = problem.design.terms, problem.unshrunk_columns
-    plain = [at for at in sorted(problem.unshrunk) if terms[at].kind in ("numeric", "factor")]
-    used = np.array([term.kind != "random" for term in terms])[problem.term]
-    if not plain or not used.any():
-        return
-    columns = problem.shrunk_columns.values[:, used]
-    wide = columns.shape[1] > len(columns)
-    eigenvalues, vectors = np.linalg.eigh(columns @ columns.T if wide else columns.T @ columns)
-    kept = eigenvalues > 1e-12 * max(eigenvalues[-1], 0)
-    eigenvalues, vectors = eigenvalues[kept], vectors[:, kept]
-    values = np.sqrt(eigenvalues)
-    left, right = (
-        (vectors, columns.T @ vectors / values) if wide else (columns @ vectors / values, vectors)
-    )
-    unfitted = 1 / (1 + _PRIOR_VARIANCES[:, None] * eigenvalues)
-    complexity = -np.log(unfitted).sum(axis=1)
-    for position in plain:
-        scores = left.T @ decompose(free.values[:, free.term == position]).left
-        scores = scores @ np.linalg.eigh((scores.T * eigenvalues) @ scores)[1]
-        for score, explained in zip(scores.T, squared_lengths(scores.T), strict=True):
-            if explained > 1 - 1e-8 and len(values) < problem.nobs - 1:
-                continue  # the shrunk terms hold this very column, so it has no other variation
-            squares = max(1 - explained, 0) + unfitted @ score**2
-            log_factors = -((problem.nobs - 1) * np.log(squares) + complexity) / 2
-            if log_factors.max() > _PREDICTABLE:
+    shrunk = [at for at in range(len(terms)) if at not in problem.unshrunk]
+    alike: dict[tuple[int, ...], list[int]] = {}
+    for position in sorted(problem.unshrunk):
+        if terms[position].kind in ("numeric", "factor"):
+            own = set(terms[position].variables)
+            others = (at for at in shrunk if own.isdisjoint(terms[at].variables))
+            predictors = tuple(at for at in others if terms[at].kind != "random")
+            alike.setdefault(predictors, []).append(position)
+    for predictors, positions in alike.items():
+        used = np.isin(problem.term, predictors)
+        if not used.any():
+            continue
+        ridge = _Ridge.of(problem.shrunk_columns.values[:, used], problem.nobs)
+        for position in positions:
+            for fitted in ridge.fits(free.values[:, free.term == position]):
                 coefficients = np.zeros(len(used))
-                coefficients[used] = right @ ((1 - unfitted[log_factors.argmax()]) * score / values)
+                coefficients[used] = fitted
                 yield position, coefficients
+
+
+class _Ridge(NamedTuple):
+    """Ridge regression on some columns (r, m), at each of a range of penalties."""
+
+    left: FloatArray  #: (r, k)
+    inverse: FloatArray  #: (m, k)
+    unfitted: FloatArray  #: (penalties, k) the share of each component that stays in the residual
+    nobs: int
+
+    @classmethod
+    def of(cls, columns: FloatArray, nobs: int) -> "_Ridge":
+        wide = columns.shape[1] > len(columns)
+        eigenvalues, vectors = np.linalg.eigh(columns @ columns.T if wide else columns.T @ columns)
+        kept = eigenvalues > 1e-12 * max(eigenvalues[-1], 0)
+        eigenvalues, vectors = eigenvalues[kept], vectors[:, kept]
+        inverse = columns.T @ vectors / eigenvalues if wide else vectors / np.sqrt(eigenvalues)
+        unfitted = 1 / (1 + _PRIOR_VARIANCES[:, None] * eigenvalues)
+        modest = (1 - unfitted).sum(axis=1) <= _MOST_EDF * np.sqrt(nobs)
+        return cls(columns @ inverse, inverse, unfitted[modest], nobs)
+
+    def fits(self, targets: FloatArray) -> Iterator[FloatArray]:
+        """Fit each predictable direction among `targets` (r, j), at its greatest evidence.
+
+        The directions are those of greatest predictability, so no level of a factor is special.
+        """
+        if not self.unfitted.size:
+            return
+        scores = self.left.T @ decompose(targets).left
+        scores = scores @ np.linalg.eigh((scores.T * self.unfitted[-1]) @ scores)[1]
+        complexity = -np.log(self.unfitted).sum(axis=1)
+        for score in scores.T:
+            beyond = max(1 - score @ score, 0)
+            squares = beyond + self.unfitted @ score**2
+            log_factors = -((self.nobs - 1) * np.log(squares) + complexity) / 2
+            unfitted = self.unfitted[log_factors.argmax()]
+            if log_factors.max() > _PREDICTABLE and beyond + unfitted**2 @ score**2 > _LEAST_LEFT:
+                yield self.inverse @ ((1 - unfitted) * score)
 
 
 def _movement(posterior: Posterior, control: FloatArray) -> float:

@@ -126,7 +126,7 @@ def _suspicion(posterior: Posterior, axis: Axis) -> float:
 
 
 def _climb(evidence: Callable[[float], float]) -> tuple[float, float]:
-    """Walk uphill in artanh ρ, then fit a parabola. Give ρ, to three places, and its evidence."""
+    """Walk uphill in artanh ρ, then fit parabolas. Give ρ, to three places, and its evidence."""
 
     def rho_at(steps: float) -> float:
         return round(float(np.tanh(steps * _STEP)), 3)
@@ -140,8 +140,10 @@ def _climb(evidence: Callable[[float], float]) -> tuple[float, float]:
         at += 1
     while at > 1 and height(at - 1) > height(at):
         at -= 1
-    below, here, above = height(at - 1), height(at), height(at + 1)
-    bend = 2 * here - below - above
-    vertex = at + float(np.clip((above - below) / (2 * bend), -1, 1)) if bend > 0 else at
-    best = max(vertex, at, key=height)
+    best: float = at
+    for width in 1, 0.25:
+        below, here, above = height(best - width), height(best), height(best + width)
+        if (bend := 2 * here - below - above) > 0:
+            vertex = best + width * float(np.clip((above - below) / (2 * bend), -1, 1))
+            best = max(vertex, best, key=height)
     return rho_at(best), height(best)

@@ -27,8 +27,6 @@ class Fit(Posterior):
     """A posterior, with what its tests and diagnostics need to know of how it was reached."""
 
     best: "Fit | None" = None
-    whitened_squares: float | None = None  # TEMP
-    cov_type: str = "nonrobust"  # TEMP
     errors: Errors
     sandwich: Sandwich | None = None
     shrinks: bool
@@ -167,13 +165,14 @@ def _whitened_squares(fit: Fit) -> float:
 
 def _robust(fit: Fit, cov_type: str, clusters: IntArray | None) -> Fit:
     edf = float(fit.term_edf.sum())
-    sandwich = Sandwich(fit.errors, LinearFit.of(fit), fit.sigma, edf, clusters)
+    sandwich = Sandwich(fit.errors, LinearFit.of(fit), fit.sigma, edf, fit.shrinks, clusters)
     note = "HC3" if clusters is None else f"clustered, in {clusters.max() + 1} groups"
+    dof = fit.sigma_dof if clusters is None else float(clusters.max())
     return replace(
         fit,
         covariance=sandwich.covariance(fit),
-        sigma_dof=np.inf,
+        sigma_dof=dof if fit.shrinks else np.inf,  # statsmodels takes normal quantiles
         cov_type=cov_type,
         sandwich=sandwich,
-        notes={**fit.notes, "Covariance": f"{note}; normal quantiles"},
+        notes={**fit.notes, "Covariance": note},
     )

@@ -4,21 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray, dense, multiply, shape
+from grshrink_bases.blocks import FloatArray, dense, multiply_all
 from grshrink_formulas import Design
 
 from ..posterior import Posterior
+from ..prediction import shifted
 from ..reduction import Chunk
 
 #: A row whose leverage is within this of 1 is fitted by a coefficient of its own.
 ALONE = 1e-9
-
-
-def product(chunk: Chunk, coefficients: FloatArray) -> FloatArray:
-    """Multiply a chunk's raw columns by `coefficients`, (p,) or (p, k)."""
-    blocks = chunk.blocks[:-2]
-    edges = np.cumsum([shape(block)[1] for block in blocks[:-1]], dtype=np.intp)
-    return np.asarray(sum(map(multiply, blocks, np.split(coefficients, edges))))
 
 
 class LinearFit(NamedTuple):
@@ -30,16 +24,15 @@ class LinearFit(NamedTuple):
 
     @classmethod
     def of(cls, posterior: Posterior) -> "LinearFit":
-        design, mean = posterior.design, posterior.mean.copy()
-        if design.intercept is not None:
-            mean[design.slices[design.intercept]] -= design.response_shift
-        return cls(design, mean, posterior.hat)
+        return cls(posterior.design, shifted(posterior.design, posterior.mean), posterior.hat)
 
     def residuals(self, chunk: Chunk) -> FloatArray:
-        return dense(chunk.blocks[-1])[:, 0] - product(chunk, self.mean)
+        return dense(chunk.blocks[-1])[:, 0] - multiply_all(chunk.blocks[:-2], self.mean)
 
     def loadings(self, chunk: Chunk) -> FloatArray:
         """Give L (n, j), such that L L' is the smoother for independent errors."""
         return (
-            product(chunk, self.hat) if self.hat.size else np.empty((len(self.residuals(chunk)), 0))
+            multiply_all(chunk.blocks[:-2], self.hat)
+            if self.hat.size
+            else np.empty((len(self.residuals(chunk)), 0))
         )

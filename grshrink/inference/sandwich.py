@@ -1,6 +1,8 @@
 """Covariances that assume nothing of the errors' variances, or of their ties within clusters."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -25,6 +27,7 @@ class Sandwich:
     fit: LinearFit
     sigma: float
     edf: float
+    shrinks: bool
     clusters: IntArray | None = None  #: (n,) labels from 0
     _meats: dict[Design, FloatArray] = field(default_factory=dict, repr=False)
 
@@ -32,40 +35,63 @@ class Sandwich:
         """Estimate the covariance of X'y, for the raw columns X of `design`, as a root (p, k)."""
         if design not in self._meats:
             if self.clusters is None:
-                root = reduce_rows(design, self.errors.rows, self._scores).root
+                root = reduce_rows(design, self.errors.rows, self._hc3_scores).columns
             else:
-                root = self._cluster_totals(design, self.clusters)
-            self._meats[design] = root[:, :-2].T
+                root = self._cluster_scores(design, self.clusters)
+            self._meats[design] = root.T
         return self._meats[design]
 
-    def _scores(self, design: Design, table: Table) -> Chunk:
-        """Multiply each row by its residual, which HC3 divides by 1 − leverage.
+    def _read(self, design: Design, table: Table) -> tuple[Chunk, FloatArray, FloatArray]:
+        """Give the columns of `design`, and the fit's loadings and residuals."""
+        own = self.errors.read(self.fit.design, table)
+        chunk = own if design is self.fit.design else self.errors.read(design, table)
+        return chunk, self.fit.loadings(own), self.fit.residuals(own)
+
+    def _hc3_scores(self, design: Design, table: Table) -> Chunk:
+        """Multiply each row by its residual over 1 − leverage.
 
         The residual of a row that is fitted by itself says nothing, so σ stands in for it.
         """
-        chunk = self.errors.read(self.fit.design, table)
-        residuals = self.fit.residuals(chunk)
-        if self.clusters is None:
-            rest = 1 - squared_lengths(self.fit.loadings(chunk))
-            residuals = np.where(rest > ALONE, residuals / np.maximum(rest, ALONE), self.sigma)
-        if design is not self.fit.design:
-            chunk = self.errors.read(design, table)
-        return scaled(chunk, residuals)
+        chunk, loadings, residuals = self._read(design, table)
+        rest = 1 - squared_lengths(loadings)
+        return scaled(chunk, np.where(rest > ALONE, residuals / rest.clip(ALONE), self.sigma))
 
-    def _cluster_totals(self, design: Design, clusters: IntArray) -> FloatArray:
-        """Reduce each cluster's total score, times Stata's small-sample factor."""
-        nobs, count, table = len(clusters), clusters.max() + 1, self.errors.rows.table
-        order, size = np.argsort(clusters, kind="stable"), chunk_rows(design.width)
-        root: FloatArray = np.empty((0, design.width + 2))
-        unfinished: dict[int, FloatArray] = {}  # the last cluster may go on in the next chunk
-        for positions in np.split(order, range(size, nobs, size)):
-            labels, starts = np.unique(clusters[positions], return_index=True)
-            totals = np.add.reduceat(self._scores(design, table[positions]).weighted(), starts)
-            totals[0] += unfinished.pop(labels[0], 0)
-            root = triangular(np.vstack([root, *unfinished.values(), totals[:-1]]))
-            unfinished = {labels[-1]: totals[-1]}
-        factor = count / (count - 1) * (nobs - 1) / max(nobs - self.edf, 1)
-        return np.asarray(np.vstack([root, *unfinished.values()]) * np.sqrt(factor))
+    def _cluster_scores(self, design: Design, clusters: IntArray) -> FloatArray:
+        """Reduce the clusters' X'e to a root (k, p), with the small-sample correction.
+
+        Least squares takes statsmodels' factor. A smooth can bend to whole clusters, which that
+        does not allow for, so a shrunk fit takes the jackknife's residuals instead.
+        """
+        root: FloatArray = np.empty((0, design.width))
+        for rows in self._batches(design, clusters):
+            columns, loadings, residuals = np.split(rows, [design.width, -1], axis=2)
+            if self.shrinks:
+                residuals = _left_out(loadings, residuals)
+            root = triangular(np.vstack([root, (columns * residuals).sum(axis=1)]))
+        nobs, count = len(clusters), clusters.max() + 1
+        factor = 1 if self.shrinks else count / (count - 1) * (nobs - 1) / max(nobs - self.edf, 1)
+        return np.asarray(root * np.sqrt(factor))
+
+    def _batches(self, design: Design, clusters: IntArray) -> Iterator[FloatArray]:
+        """Stack clusters of one size as (clusters, rows, columns + loadings + residual).
+
+        A large cluster comes alone, shortened to rows with the same cross-products.
+        """
+        table, budget = self.errors.rows.table, chunk_rows(design.width + self.fit.hat.shape[1])
+
+        def rows_at(positions: IntArray) -> FloatArray:
+            chunk, *rest = self._read(design, table[positions])
+            return np.column_stack([chunk.weighted()[:, :-2], *rest])
+
+        sizes = np.bincount(clusters)[clusters]
+        order = np.lexsort([clusters, sizes])
+        for alike in np.split(order, np.flatnonzero(np.diff(sizes[order])) + 1):
+            size = int(sizes[alike[0]])
+            step = max(budget // size, 1) * size
+            for batch in np.split(alike, range(step, len(alike), step)):
+                parts = map(rows_at, np.split(batch, range(budget, len(batch), budget)))
+                rows = reduce(lambda one, other: triangular(np.vstack([one, other])), parts)
+                yield rows.reshape(len(batch) // size, -1, rows.shape[1])
 
     def covariance(self, posterior: Posterior) -> Covariance:
         """Swap the part of the posterior covariance that is due to noise for its estimate.
@@ -85,6 +111,14 @@ class Sandwich:
         lengths[lengths == 0] = 1
         left, _, _, inverse = decompose(columns / lengths)
         return np.asarray(left @ (inverse.T @ (self.meat(problem.design) / lengths[:, None])))
+
+
+def _left_out(loadings: FloatArray, residuals: FloatArray) -> FloatArray:
+    """Give each cluster's residuals (G, m, 1) from a fit without it: (I − L L')⁻¹ e."""
+    directions, values, _ = np.linalg.svd(loadings, full_matrices=False)
+    rest = 1 - values[..., None] ** 2
+    gains = np.where(rest > ALONE, 1 / rest.clip(ALONE) - 1, 0)
+    return np.asarray(residuals + directions @ (gains * (directions.swapaxes(1, 2) @ residuals)))
 
 
 def _less(whole: FloatArray, part: FloatArray) -> FloatArray:

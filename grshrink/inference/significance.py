@@ -57,6 +57,7 @@ class Scores(NamedTuple):
     dof: int
     #: (k, k) the covariance of `values` over σ², if the errors may not be alike.
     covariance: FloatArray | None = None
+    covariance_dof: float = np.inf
 
 
 def nested(scores: Scores, unit: int) -> Test:
@@ -72,7 +73,7 @@ def nested(scores: Scores, unit: int) -> Test:
     sizes = np.minimum(unit * LADDER, most)
     sizes[-1] = most
     explained = np.cumsum(scores.values**2)[sizes - 1]
-    dofs, residual_dofs = sizes.astype(np.float64), np.full(len(sizes), np.inf)
+    dofs, residual_dofs = sizes.astype(np.float64), np.full(len(sizes), scores.covariance_dof)
     if scores.sigma is None:
         left = np.maximum(scores.squares - explained, 1e-16 * scores.squares)
         residual_dofs = scores.dof - dofs

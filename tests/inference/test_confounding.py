@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from grshrink import GRShrink
+from grshrink import GRShrink, datasets
 
 
 def confounded(seed, share=1.0):
@@ -57,3 +57,15 @@ def test_lalonde_has_no_precise_zero(terms):
     results, exact = model.fit(), model.fit("ols")
     assert results.bse["treat"] > 0.6 * exact.bse["treat"]
     assert results.conf_int().loc["treat", 1] > exact.params["treat"]
+
+
+def test_a_column_that_the_smooths_can_interpolate_does_not_wreck_predictions():
+    boston = datasets.load_boston()
+    held = np.random.default_rng(0).permutation(506) % 5 == 0
+    for terms in (
+        "s(crim) + s(indus) + s(nox) + s(tax) + s(ptratio) + s(lstat) + s(rm) + zn + rad",
+        "s(lstat) + s(rm, dis, k=12) + s(age, by=C(chas)) + random(rad) + crim",
+    ):
+        model = GRShrink.from_formula(f"medv ~ {terms}", boston[~held])
+        errors = model.fit().predict(boston[held]) - boston.medv[held]
+        assert np.mean(errors**2) < 0.4 * boston.medv.var()
