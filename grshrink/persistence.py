@@ -41,8 +41,10 @@ def save(results: Results, path: str | os.PathLike[str]) -> None:
         text = json.dumps(model, separators=(",", ":"), allow_nan=False)
         archive.writestr(zipfile.ZipInfo("model.json"), text, zipfile.ZIP_DEFLATED)
         for number, array in enumerate(writer.arrays):
-            with archive.open(f"{number}.npy", "w", force_zip64=array.nbytes > 2**30) as member:
-                np.save(member, array, allow_pickle=False)
+            np.save(member := io.BytesIO(), array, allow_pickle=False)
+            sparse = np.count_nonzero(array) < array.size / 2  # other floats barely compress
+            method = zipfile.ZIP_DEFLATED if sparse else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(f"{number}.npy"), member.getbuffer(), method, 1)
         archive.comment = b"0" * _DIGEST_LENGTH
     body = content.getbuffer()[:-_DIGEST_LENGTH]
     target = Path(os.path.realpath(path))

@@ -112,8 +112,10 @@ def test_a_generated_formula_fits_or_is_refused(tmp_path_factory, frame, terms, 
 )
 def test_generated_arrays_fit_or_are_refused(frame, names, prior, bare):
     exog = frame.assign(one=1)[sorted(names)]
+    with np.errstate(invalid="ignore"):  # pandas's own, on a categorical of integers with holes
+        exog = exog.to_numpy() if bare else exog
     try:
-        results = GRShrink(frame.y, exog.to_numpy() if bare else exog).fit(prior)
+        results = GRShrink(frame.y, exog).fit(prior)
     except GRShrinkError as error:
         return event(type(error).__name__)
     assert_sound(results, frame)

@@ -351,6 +351,11 @@ def test_extreme_units_and_origins_change_nothing(terms, prior):
     assert results.edf == pytest.approx(expected.edf, abs=1e-5)
 
 
+@pytest.mark.parametrize("terms", [["flag", "g"], ["g:flag", "g:C(k)", "x:g"]])
+def test_without_an_intercept_the_order_of_factors_changes_nothing(terms):
+    assert_same_fit(*(fit("y ~ 0 + " + " + ".join(order)) for order in (terms, terms[::-1])))
+
+
 def test_the_scale_of_weights_changes_neither_coefficients_nor_bands():
     one, other = fit(weights="w"), fit(weights=FRAME.w * 1e9)
     assert_allclose(one.params, other.params, atol=1e-6)

@@ -9,6 +9,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -37,6 +38,8 @@ def make_frame(count=80):
 
 
 FRAME = make_frame()
+FIXTURES = Path(__file__).parent / "fixtures" / "format1"
+FORMAT_1 = json.loads((FIXTURES / "expected.json").read_text())
 
 
 def fit(formula, frame=FRAME, prior="bgr1", **options):
@@ -70,9 +73,9 @@ def rewrite(path, contents):
         "np.log1p(x) + I(z**2 / 3) + np.where(z > 0, x, -np.inf < z) + offset(0.1 * z)",
         "center(x) * standardize(z) + C(g, Sum) + I(g > 'low'):x",
         "bs(x, df=4) + te(cr(x, df=3), cc(z, df=3)) + cubic(z, k=4):g",
-        "s(t, period='week') + t + C(t.dt.day_of_week) + I(t > pd.Timestamp('2020-02-01', tz='UTC'))",
+        "s(t, period='week') + C(t.dt.day_of_week) + I(t > pd.Timestamp('2020-02-01', tz='UTC'))",
         "pd.cut(x, [0, 0.5, 1]) + g.map({'low': 1, 'high': 4}).astype(float):z + C(t.dt.year)",
-        "I(t - pd.Timedelta('1D')) + g.isin({'low'}) + x.clip(0.2, 0.8)",
+        "t:z + I(t - pd.Timedelta('1D')) + g.isin({'low'}) + x.clip(0.2, 0.8)",
     ],
 )
 def test_expressions_of_every_allowed_kind_are_saved(terms, path):
@@ -110,6 +113,14 @@ def test_a_file_holds_no_rows_and_does_not_grow_with_them(path):
     assert set(found) <= {*frame.x.agg(["min", "max"]), *frame.z.agg(["min", "max"])}
     with pytest.raises(GRShrinkError, match="needs the training rows"):
         _ = load(path).resid
+
+
+@pytest.mark.parametrize("name", FORMAT_1["predictions"])
+def test_a_file_of_format_1_still_predicts_what_it_did(name):
+    loaded = load(FIXTURES / f"{name}.grshrink")
+    table = loaded.get_prediction(FORMAT_1["rows"]).summary_frame()
+    assert_allclose(table, FORMAT_1["predictions"][name], rtol=1e-9, atol=1e-9)
+    assert loaded.record.prior in str(loaded.summary())
 
 
 class Shifted:

@@ -69,14 +69,21 @@ class Assembler:
     def _is_numbers(self, piece: Piece) -> bool:
         """Whether a factor is better taken as its contrast columns.
 
-        So it is when they do not reach every level, and for a boolean that is coded 0 and 1.
+        So it is when they do not reach every level, and for a boolean that is coded 0 and 1
+        in whatever order the terms come.
         """
         uses = [c.get(piece) for term, each in self._codings.items() if piece in term for c in each]
         levels = self._category(piece).levels
         flag = not piece.explicit and levels == (False, True) and isinstance(levels[0], bool)
-        if flag and set(uses) == {False}:
+        terms = (term for term in self._codings if piece in term)
+        if flag and all(self._is_covered(set(term) - {piece}, term) for term in terms):
             return True
         return not self._coding[piece].spans(full=True in uses)
+
+    def _is_covered(self, pieces: set[Piece], term: _Product) -> bool:
+        """Whether a term of lower order than `term`, with the same numbers, has all `pieces`."""
+        family = self._families[self._family(term)]
+        return any(len(other) < len(term) and pieces.issubset(other) for other in family)
 
     def terms(self, *, reorder: bool) -> list[Term]:
         """Make the terms: in the order typed, or else with factors first as patsy has them."""
@@ -124,11 +131,10 @@ class Assembler:
         check_term(term.name, term.width)
         if not factors:
             return self._with_ranges(term)
-        lower = [set(t) for t in self._families[self._family(pieces)] if len(t) < len(pieces)]
         effects = tuple(
             axes
             for axes in subsets(range(len(factors)))
-            if not any(other.issuperset(factors[axis] for axis in axes) for other in lower)
+            if not self._is_covered({factors[axis] for axis in axes}, pieces)
         )
         codings = tuple(
             tuple((at, coding[piece]) for at, piece in enumerate(factors) if piece in coding)
