@@ -17,7 +17,7 @@ from ..posterior import Posterior
 from ..problem import Problem
 
 #: The log Bayes factor from which a column counts as predictable from the other terms.
-_PREDICTABLE = 3.0
+_PREDICTABLE = 1.0
 #: Standard errors by which a control must move an end of a 95% interval to be worth adding.
 _MATERIAL = 0.5
 #: A fit that nearly reproduces a column strays between the rows, and would carry predictions

@@ -18,6 +18,7 @@ from . import confounding, correlation
 from .rowwise import LinearFit
 from .sandwich import Sandwich
 from .serial import Errors
+from .undersmoothing import allowance
 
 COV_TYPES = ("nonrobust", "HC3", "cluster")
 
@@ -34,6 +35,11 @@ class Fit(Posterior):
     #: has no controls, and under ``mix`` it still has every candidate.
     tested: Problem
     tested_variances: FloatArray | None
+
+    @property
+    def allowance(self) -> FloatArray | None:
+        """A root (p, k) of what simultaneous bands add to the covariance, if anything."""
+        return allowance(self)
 
 
 def fit(prior: priors.Prior, problem: Problem, *, ar1: Any, cov_type: str, groups: Any) -> Fit:
