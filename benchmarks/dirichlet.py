@@ -125,21 +125,19 @@ def curves():
     def row(case):
         errors, settled = [], 0
         for draw in case.draws(20):
-            model = GRShrink.from_formula(case.formula(), draw.train)
-            fits = [fit(case, draw), model.fit("ridge"), model.fit("adaptive")]
+            fits = [fit(case, draw, prior) for prior in ("dp", "ridge")]
             settled += converged(fits[0])
             errors.append([draw.error(each.fittedvalues) for each in fits])
-        ours, ridge, adaptive = np.transpose(errors)
-        ratios.append([ours.mean() / ridge.mean(), adaptive.mean() / ridge.mean()])
-        error = np.std(ours - ratios[-1][0] * ridge, ddof=1) / np.sqrt(len(ours)) / ridge.mean()
-        figures = f"{ratios[-1][0]:.2f} ± {error:.2f}", f"{ratios[-1][1]:.2f}"
-        return case.name, *figures, f"{settled} of {len(errors)}"
+        ours, ridge = np.transpose(errors)
+        ratios.append(ratio := ours.mean() / ridge.mean())
+        error = np.std(ours - ratio * ridge, ddof=1) / np.sqrt(len(ours)) / ridge.mean()
+        return case.name, f"{ratio:.2f}", f"{error:.2f}", f"{settled} of {len(errors)}"
 
     def rows():
         yield from map(row, CURVES)
-        yield "geometric mean", *(f"{each:.2f}" for each in gmean(ratios)), ""
+        yield "geometric mean", f"{gmean(ratios):.2f}", "", ""
 
-    timing.show(["Curve", "dp over ridge", "adaptive over ridge", "Converged"], rows())
+    timing.show(["Curve", "dp over ridge", "Standard error", "Converged"], rows())
 
 
 if __name__ == "__main__":

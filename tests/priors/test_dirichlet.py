@@ -97,12 +97,12 @@ def exact_at_eight():
 @pytest.mark.parametrize(
     "settings",
     [
-        {},
+        {"EFFORT": 2},
         {"SWAPS": 0, "SPLITS": 0},
         {"COLLAPSED": 0, "MOST_SLOTS": 0},
         {"COLLAPSED": 0, "MOST_SLOTS": 4, "SPLITS": 3},
     ],
-    ids=["every move", "single moves", "values held", "values held, with splits"],
+    ids=["every move, some skipped", "single moves", "values held", "values held, with splits"],
 )
 def test_means_ties_and_edf_match_all_4140_partitions(monkeypatch, settings):
     for name, value in settings.items():

@@ -42,6 +42,9 @@ class Model(NamedTuple):
     most_slots: int  #: the number of clusters up to which `regroup` is affordable
     swaps: int  #: proposals in each sweep
     splits: int
+    #: With more other clusters than this in its process, a move is tried with proportionally less
+    #: probability, as it costs more and matters less. No move changes that number.
+    effort: float
 
 
 class State(NamedTuple):
@@ -265,6 +268,8 @@ def reassign(model: Model, state: State, slots: int, rng: np.random.Generator) -
     rows, sigma, tally, work = len(model.y), state.scales[-1], state.tally, state.work
     for j in model.movable:
         home, process = state.labels[j], model.process[j]
+        if rng.random() * (tally[COUNTS, process] - (tally[SIZES, home] == 1)) > model.effort:
+            continue
         spare = home if tally[SIZES, home] == 1 else empty_slot(tally, slots, process)
         if spare == slots:
             slots = extend(state.factor, work, rows, slots)
@@ -328,6 +333,8 @@ def regroup(model: Model, state: State, slots: int, rng: np.random.Generator) ->
             one, other = other, one
         home, to, odds, share = labels[one], labels[other], 1.0, 1.0
         if one == other or model.process[one] != model.process[other]:
+            continue
+        if rng.random() * (tally[COUNTS, process] - (to != home)) > model.effort:
             continue
         if to == home:
             if swap or occupied == model.most_slots:

@@ -17,6 +17,7 @@ COLLAPSED = 300
 MOST_SLOTS = 100
 #: Proposals in a sweep: of swaps, and of splits or merges, per coefficient; and the most of each.
 SWAPS, SPLITS, MOST_PROPOSALS = 0.6, 0.4, 60
+EFFORT = 16  # see `Model.effort`
 
 
 class Process(NamedTuple):
@@ -66,6 +67,7 @@ def build_model(
         most_slots=width if width <= COLLAPSED else MOST_SLOTS,
         swaps=min(round(SWAPS * len(movable)), MOST_PROPOSALS),
         splits=round(min(SPLITS * len(movable), MOST_PROPOSALS) / (pairs or 1)),
+        effort=float(EFFORT),
     )
 
 
