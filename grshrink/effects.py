@@ -158,14 +158,18 @@ def _statistics(record: Record, chosen: IntArray, columns: FloatArray, alpha: fl
     """Summarise ``columns @ coefficients[chosen]``."""
     effect = columns @ record.mean[chosen]
     se = np.sqrt(record.covariance.of_some(chosen).of_rows(columns))
-    errors, draws = intervals.simulated_errors(record)[chosen], intervals.pooled_draws(record)
+    wide = record.for_whole_curves()
+    wide_se = np.sqrt(wide.covariance.of_some(chosen).of_rows(columns))
+    errors, draws = intervals.simulated_errors(wide)[chosen], intervals.pooled_draws(record)
     band, largest = intervals.pointwise(record, effect, se, alpha), np.zeros(errors.shape[1])
     for first in range(0, len(columns), size := chunk_rows(errors.shape[1])):
         rows = slice(first, first + size)
-        largest = np.maximum(largest, intervals.largest_errors(columns[rows] @ errors, se[rows]))
+        largest = np.maximum(
+            largest, intervals.largest_errors(columns[rows] @ errors, wide_se[rows])
+        )
         if draws is not None:
             band[rows] = intervals.from_draws(columns[rows] @ draws[chosen], alpha)
-    lower, upper = intervals.simultaneous(effect, se, largest, alpha).T
+    lower, upper = intervals.simultaneous(effect, wide_se, largest, alpha).T
     return np.column_stack(
         [effect, se, band, np.minimum(lower, band[:, 0]), np.maximum(upper, band[:, 1])]
     )

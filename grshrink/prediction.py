@@ -154,9 +154,9 @@ class Prediction:
 
         With `simultaneous`, all the rows are inside their intervals with probability 1 − alpha.
         """
-        record, se = self._record, self.se_obs if obs else self.se_mean
         if simultaneous:
-            return intervals.simultaneous(self.predicted_mean, se, self._largest_errors(obs), alpha)
+            return Prediction(self._record.for_whole_curves(), self._query)._band(obs, alpha)
+        record, se = self._record, self.se_obs if obs else self.se_mean
         if (draws := intervals.pooled_draws(record)) is None:
             return intervals.pointwise(record, self.predicted_mean, se, alpha)
         noise = record.traces["sigma"].ravel() * _normals(draws.shape[1])
@@ -169,7 +169,7 @@ class Prediction:
 
         return self._query.map(interval, draws.shape[1])
 
-    def _largest_errors(self, obs: bool) -> FloatArray:
+    def _band(self, obs: bool, alpha: float) -> FloatArray:
         record, errors = self._record, intervals.simulated_errors(self._record)
 
         def largest(table: Table) -> FloatArray:
@@ -183,7 +183,9 @@ class Prediction:
             return intervals.largest_errors(values, np.sqrt(variances))
 
         size = chunk_rows(errors.shape[1])
-        return self._query.rows.reduce(largest, lambda a, b: np.maximum(a, b), size)
+        worst = self._query.rows.reduce(largest, lambda a, b: np.maximum(a, b), size)
+        se = self.se_obs if obs else self.se_mean
+        return intervals.simultaneous(self.predicted_mean, se, worst, alpha)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Tabulate the mean, its standard error and interval, and the prediction interval."""

@@ -1,7 +1,7 @@
 """What a fit leaves behind once its rows are gone: all that is saved, and all that predicts."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,6 +25,8 @@ class Record:
     prior: str
     mean: FloatArray
     covariance: Covariance
+    #: (p, k) a root of what simultaneous bands add to the covariance, for smoothing's bias.
+    allowance: FloatArray | None
     sigma: float
     sigma_dof: float
     sigma_given: bool
@@ -61,6 +63,7 @@ class Record:
         return cls(
             **shared,
             prior=prior,
+            allowance=posterior.allowance,
             sigma_given=posterior.tested.sigma is not None,
             term_columns=np.array([s.stop - s.start for s in problem.design.parameter_slices]),
             term_shrunk=shrunk,
@@ -68,6 +71,12 @@ class Record:
             dropped=rows.dropped,
             log_weights=problem.statistic.log_weights,
         )
+
+    def for_whole_curves(self) -> "Record":
+        """Widen the covariance by the allowance, as simultaneous bands need."""
+        if self.allowance is None:
+            return self
+        return replace(self, covariance=self.covariance.widened(self.allowance), allowance=None)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,7 @@ rows, but squares the condition number. Merging triangular factors is slower and
 The first is tried, and the second taken unless the first was provably accurate.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -94,10 +95,10 @@ def reduce_rows(
     """Reduce `rows`, as `read` turns them into columns, in one pass or at most two."""
     width = design.width + 2
     if rows.nobs > width and rows.nobs * width**2 > _SMALL and not _has_dense_spline(design):
-        is_dense, is_plain = _column_kinds(design)
+        is_dense, is_suspect = _column_kinds(design)
         size = int(np.clip(_CHUNK_CELLS // (is_dense.sum() + 2), COMPILED_ROWS, _CHUNK_ROWS))
         total = rows.reduce(partial(_summarise, cross_products, read, design), _add, size)
-        root = _trusted_root(_finite(total.matrix), is_dense, is_plain)
+        root = _trusted_root(_finite(total.matrix), is_dense, is_suspect)
         if root is not None:
             return Statistic(root, rows.nobs, total.log_weights)
     size = max(min(_CHUNK_CELLS // width, _CHUNK_ROWS // 4), 2 * width)
@@ -183,13 +184,15 @@ def _has_dense_spline(design: Design) -> bool:
 def _column_kinds(design: Design) -> tuple[Mask, Mask]:
     """Mark the raw columns that are dense, and those that could be nearly collinear.
 
-    B-splines and the levels of a random effect cannot be, in any way that rounding could harm.
+    Levels of a random effect cannot be, nor B-splines unless another term has their variable.
     """
-    is_dense, is_plain = np.zeros((2, design.width), dtype=bool)
+    uses = Counter(name for term in design.terms for name in term.argument_names)
+    is_dense, is_suspect = np.zeros((2, design.width), dtype=bool)
     for term, columns in zip(design.terms, design.slices, strict=True):
-        is_plain[columns] = term.kind not in ("smooth", "random")
+        shared = term.kind == "smooth" and any(uses[name] > 1 for name in term.argument_names)
+        is_suspect[columns] = shared or term.kind not in ("smooth", "random")
         is_dense[columns] = term.kind in ("intercept", "numeric")
-    return is_dense, is_plain
+    return is_dense, is_suspect
 
 
 def _pivoted(gram: FloatArray, tolerance: float) -> tuple[FloatArray, IntArray]:
@@ -202,17 +205,17 @@ def _rank(gram: FloatArray, columns: IntArray, tolerance: float) -> int:
     return len(_pivoted(gram[columns][:, columns], tolerance)[0])
 
 
-def _trusted_root(gram: FloatArray, is_dense: Mask, is_plain: Mask) -> FloatArray | None:
+def _trusted_root(gram: FloatArray, is_dense: Mask, is_suspect: Mask) -> FloatArray | None:
     """Find a root of the cross-products, unless forming them may have lost too much."""
     lengths = np.sqrt(gram.diagonal())
     divisors = np.where(lengths > 0, lengths, 1)
     gram = gram / divisors / divisors[:, None]
     present = lengths[:-2] > 0
-    solid, plain = np.flatnonzero(is_dense & present), np.flatnonzero(is_plain & present)
+    solid, suspect = np.flatnonzero(is_dense & present), np.flatnonzero(is_suspect & present)
     if len(solid) > 1 and _rank(gram, solid, _SAFE) < len(solid):
         return None
     # Levels of factors are collinear by construction, so only near misses are suspect.
-    if len(plain) > len(solid) and _rank(gram, plain, _SAFE) < _rank(gram, plain, _ROUNDING):
+    if len(suspect) > len(solid) and _rank(gram, suspect, _SAFE) < _rank(gram, suspect, _ROUNDING):
         return None
     factor, order = _pivoted(gram[:-1, :-1], _ALIASED)
     rank = len(factor)

@@ -44,6 +44,13 @@ def test_nearly_collinear_columns_are_not_squared(seed, digits):
     np.testing.assert_allclose(fit.fittedvalues, same_span.fittedvalues, atol=1e-6)
 
 
+def test_smooths_of_one_variable_that_nearly_alias_do_not_depend_on_row_order():
+    data = frame(180, 213).assign(x=lambda d: 4 * d.x, f=lambda d: d.u < 0.5)
+    formula = "y ~ s(x, period=3) + s(x, by=f) + cubic(x, k=5)"
+    one, other = (GRShrink.from_formula(formula, d).fit("bgr1") for d in (data, data[::-1]))
+    np.testing.assert_allclose(one.fittedvalues, other.fittedvalues[::-1], atol=1e-3)
+
+
 def test_a_nearly_perfect_fit_keeps_its_residual_variance():
     data = frame(20_000)
     noise = 1e-9 * np.random.default_rng(1).normal(size=len(data))
