@@ -18,11 +18,15 @@ _MAX_INTERVALS = 1000
 #: How far the knots move from even spacing on the warped axis towards the data's quantiles.
 _QUANTILE_SHARE = 0.5
 #: The standard deviation of the profile of log variance, and its correlation length.
-_PROFILE_SD, _PROFILE_LENGTH = 5.0, 0.3
+_PROFILE_SD, _PROFILE_LENGTH = 6.0, 0.3
 _PROFILE_WAVES = 24
 #: The correlation length of the curvature of a `waves` curve, on the warped axis.
 _WAVE_LENGTH = 0.1
-WARP, SP, B3, BW, NB = 1.5, 1.7, 1.5, -2.5, 12
+#: Curvature is larger where the warp is steep. Its prior sd goes as these powers of the slope,
+#: for independent bends and for the smoother shapes.
+_BEND_POWER, _SHAPE_POWER = 0.75, 1.7
+#: The smoother shapes' prior log odds against independent bends.
+_DRIFT_ODDS, _WAVE_ODDS, _FAST_WAVE_ODDS = 1.0, -2.5, -15.0
 
 _SAMPLE = (np.arange(32) + 0.5) / 32
 _CENTRES, _WIDTHS = np.linspace(0, 1, 9), np.linspace(0, 1, 7)
@@ -153,7 +157,7 @@ class Smooth(Basis):
         places = line[1:-1, 0]
         outward = np.where(places < 0.5, -1, 1)  # bending the shorter side loses fewer digits
         bends = np.maximum((line - places) * outward, 0)
-        bends *= np.sqrt(lengths) * np.exp(WARP / 2 * log_slope)
+        bends *= np.sqrt(lengths) * np.exp(_BEND_POWER * log_slope)
         features = np.concatenate([log_slope[:, None], profile(len(places))], axis=1)
         return Part.flat("polynomial", line), Part("knots", bends, features)
 
@@ -162,8 +166,11 @@ class Smooth(Basis):
         """Two smoother priors: a curvature that drifts, and one that comes in waves."""
         lengths, log_slope = self._spacing
         position = Warp(*self.warp).forward(self._line[1:-1])
-        units = (np.sqrt(lengths) * np.exp((SP - WARP / 2) * log_slope))[:, None]
-        return Shape(units * drift(position), B3), Shape(units * waves(position), BW)
+        units = (np.sqrt(lengths) * np.exp((_SHAPE_POWER - _BEND_POWER) * log_slope))[:, None]
+        shapes = [Shape(units * drift(position), _DRIFT_ODDS)]
+        shapes.append(Shape(units * waves(position, 1), _WAVE_ODDS))
+        speeds = [speed for speed in (3, 9, 27) if 30 * speed <= len(position)]
+        return (*shapes, *(Shape(units * waves(position, j), _FAST_WAVE_ODDS) for j in speeds))
 
 
 @lru_cache(maxsize=64)
@@ -177,13 +184,13 @@ def profile(count: int) -> FloatArray:
 
 def drift(position: FloatArray) -> FloatArray:
     """Expand a constant plus Brownian motion at each `position` in [0, 1], in cosines."""
-    orders = np.arange(max(NB, len(position) // 4))
+    orders = np.arange(max(12, len(position) // 4))
     return np.asarray(np.cos(np.pi * position[:, None] * orders) / np.maximum(orders, 1))
 
 
-def waves(position: FloatArray) -> FloatArray:
+def waves(position: FloatArray, speed: int) -> FloatArray:
     """Expand the derivative of a squared-exponential process at each `position` in [0, 1]."""
-    frequencies = 2 * np.pi / 1.4 * np.arange(1, 11)
-    amplitudes = frequencies * np.exp(-((_WAVE_LENGTH * frequencies) ** 2) / 4)
+    frequencies = 2 * np.pi / 1.4 * np.arange(1, 10 * speed + 1)
+    amplitudes = frequencies * np.exp(-((_WAVE_LENGTH / speed * frequencies) ** 2) / 4)
     angles = position[:, None] * frequencies
     return np.concatenate([np.cos(angles) * amplitudes, np.sin(angles) * amplitudes], axis=1)

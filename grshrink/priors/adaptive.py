@@ -30,9 +30,10 @@ from .ridge import ridge_noise
 from .selection import Selection, select
 
 #: The rows per smooth at which a profile of log variance gets half its full freedom.
-R0 = 100
+_PROFILE_ROWS = 125
 #: Intervals allow that a shrunk coefficient may be this many squared standard errors larger.
 _CAUTION = 3.0
+#: The eigenvalue below which a component keeps ridge's weight.
 _FAINT = 0.01
 
 
@@ -64,29 +65,32 @@ class Adaptive(Prior):
         fit, selection, notes = _with_own_variances(fit)
         prior = _Root(np.sqrt(fit.variances), _averaged_blocks(fit))
         sigma = selection.sigma if selection and not fit.members else None
-        estimate = self._estimate(problem, prior, sigma)
+        estimate = self._estimate(fit, prior, sigma)
         extra = _cautious_variances(fit, selection)
         if extra.any():
             wider = prior._replace(scales=np.sqrt(prior.scales**2 + extra))
-            cautious = self._estimate(problem, wider, estimate.sigma)
+            cautious = self._estimate(fit, wider, estimate.sigma)
             bias = (cautious.mean - estimate.mean)[:, None]
             estimate = replace(estimate, covariance=cautious.covariance.widened(bias))
         return problem.posterior(
             replace(estimate, log_evidence=log_evidence, variances=fit.variances, notes=notes)
         )
 
-    def _estimate(self, problem: Problem, prior: "_Root", sigma: float | None) -> Estimate:
+    def _estimate(self, fit: Hierarchy, prior: "_Root", sigma: float | None) -> Estimate:
         """Apply the paper's estimator (2.2) to the canonical form of X times the prior's root."""
-        canonical = prior.canonical(problem)
+        canonical = prior.canonical(problem := fit.problem)
         noise = ridge_noise(canonical)
         if sigma is not None:
             noise = noise._replace(sigma=sigma)
-        shrinkage = centred_shrinkage(
-            canonical.pooled(canonical.eigenvalues) / canonical.sizes,
-            canonical.pooled((canonical.scores / noise.sigma) ** 2),
-            canonical.sizes,
-            self.concentration,
-        )
+        eigenvalues = canonical.pooled(canonical.eigenvalues) / canonical.sizes
+        t_squared = canonical.pooled((canonical.scores / noise.sigma) ** 2)
+        shrinkage = Shrinkage(eigenvalues / (1 + eigenvalues))
+        # The variances of more columns than rows line a component up with the noise, and its t
+        # must not count a second time.
+        if len(fit.pooled) <= problem.dof:
+            shrinkage = centred_shrinkage(
+                eigenvalues, t_squared, canonical.sizes, self.concentration
+            )
         return prior.turn_back(canonical.estimate(shrinkage, noise))
 
 
@@ -110,7 +114,7 @@ def centred_shrinkage(
 def _hyperprior(problem: Problem) -> Hyperprior:
     """Give profiles their full freedom only when each smooth has rows enough to show one."""
     curves = sum(group.kind == "knots" for group in problem.groups)
-    profile = 1 / (1 + (R0 * curves / max(problem.nobs, 1)) ** 2)
+    profile = 1 / (1 + (_PROFILE_ROWS * curves / max(problem.nobs, 1)) ** 2)
     return Hyperprior(level_sd=5.0, profile=profile, pools_factors=False, tolerance=1e-3)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
+from scipy.special import expit
 
 from grshrink_bases.basis import Shape
 from grshrink_bases.blocks import FloatArray
@@ -21,6 +22,8 @@ _LOG_PRIOR -= np.log(np.exp(_LOG_PRIOR).sum())
 _SIGNALS = np.exp(_LEVELS)[:, None]
 #: The fitted prior always keeps this weight, which gives the average full rank.
 _LEAST_WEIGHT = 1e-6
+#: The prior signal over σ² beyond which a posterior counts as sharp.
+_SHARP = 1e7
 
 
 class Cavity(NamedTuple):
@@ -32,6 +35,30 @@ class Cavity(NamedTuple):
     precision: FloatArray  #: (m, m)
     moments: FloatArray  #: (m,)
     squares: float
+    log_determinant: float  #: of I + precision
+
+    @classmethod
+    def of(cls, fit: Conditional, columns: slice) -> "Cavity | None":
+        """Take the group's own prior back out of `fit`, unless H⁻¹ is too inexact for that."""
+        mean = fit.mean[columns]
+        smoother = fit.covariance[columns] @ fit.precision[:, columns]
+        factor, precision, failed = lapack.dposv(fit.covariance[columns, columns], smoother)
+        inexact = np.abs(smoother - fit.smoother[columns, columns]).max() > 1e-5
+        if failed or inexact or not smoother.any():
+            return None
+        precision = (precision + precision.T) / 2
+        moments = precision @ mean + mean
+        squares = fit.squares + float(moments @ mean)
+        return cls(precision, moments, squares, -2 * float(np.log(factor.diagonal()).sum()))
+
+
+class _Rival(NamedTuple):
+    """A shape's posterior, in directions that the data inform independently."""
+
+    log_evidence: float
+    root: FloatArray  #: (m, j) the directions
+    variances: FloatArray  #: (j,) conditional on the level, and averaged over it
+    complement: FloatArray  #: (j,) E(1 − w)
 
 
 def averaged_root(
@@ -56,51 +83,58 @@ def averaged_root(
         A root of the prior covariance of u. None for data so nearly free of noise that rounding
         hides the prior, whose shape then does not matter.
     """
-    mean, covariance = fit.mean[columns], fit.covariance[columns, columns]
-    smoother = fit.covariance[columns] @ fit.precision[:, columns]
-    factor, precision, failed = lapack.dposv(covariance, smoother)
-    if failed:
+    cavity = Cavity.of(fit, columns)
+    if cavity is None:
         return None
-    precision = (precision + precision.T) / 2
-    moments = precision @ mean + mean
-    cavity = Cavity(precision, moments, fit.squares + float(moments @ mean))
-
-    own = likelihood.log_evidence(-2 * np.log(factor.diagonal()).sum(), fit.squares)
-    logs, covariances = [float(own) + log_occam], [covariance]
-    for shape in shapes:
-        root = shape.root / fit.scales[columns, None]
-        signal = np.vdot(fit.precision[columns, columns] @ root, root)
-        if not signal > 0:
-            return None
-        log_evidence, rival = _over_levels(cavity, likelihood, root / signal**0.5)
-        logs.append(log_evidence + shape.log_odds)
-        covariances.append(rival)
-    weights = np.exp(np.array(logs) - max(logs))
+    signal = fit.precision[columns, columns]
+    rivals = [
+        _over_levels(cavity, likelihood, s.root / fit.scales[columns, None], signal) for s in shapes
+    ]
+    own = likelihood.log_evidence(cavity.log_determinant, fit.squares) + log_occam
+    log_odds = np.array([0.0, *(shape.log_odds for shape in shapes)])
+    logs = np.array([own, *(rival.log_evidence for rival in rivals)]) + log_odds
+    weights = np.exp(logs - logs.max())
+    log_bent = logs.max() + np.log(weights.sum() / np.exp(log_odds).sum())
     weights[0] += _LEAST_WEIGHT
-    average = (np.array(covariances).T @ (weights / weights.sum())).T
-    return _prior_root(average, precision)
+    weights *= _gate(log_bent - likelihood.log_evidence(0.0, cavity.squares)) / weights.sum()
+
+    # Posteriors this sharp cannot be turned back into a prior, so the priors are averaged.
+    sharp = signal.trace() > _SHARP
+    average = weights[0] * (np.eye(len(signal)) if sharp else fit.covariance[columns, columns])
+    for weight, rival in zip(weights[1:], rivals, strict=True):
+        variances = rival.variances / rival.complement if sharp else rival.variances
+        average += (rival.root * (weight * variances)) @ rival.root.T
+    root, failed = lapack.dpotrf(average, lower=1)
+    return None if failed else root if sharp else _prior_root(root, cavity.precision)
+
+
+def _gate(log_bayes_factor: float) -> float:
+    """Give the share of its bends that a curve keeps: half at a Bayes factor of ½ for them.
+
+    An average over levels never reaches zero, so without this a line would cost 1.6 edf.
+    """
+    return max(float(expit(6 * (log_bayes_factor + np.log(2)))), _LEAST_WEIGHT)
 
 
 def _over_levels(
-    cavity: Cavity, likelihood: Likelihood, root: FloatArray
-) -> tuple[float, FloatArray]:
-    """Integrate a shape's level out; give its log evidence and mean conditional covariance."""
+    cavity: Cavity, likelihood: Likelihood, root: FloatArray, gram: FloatArray
+) -> _Rival:
+    """Integrate out the level of the prior with this `root`, for columns with this `gram`."""
+    root = root / np.sqrt(np.vdot(gram @ root, root) + 1e-200)
     eigenvalues, vectors, _ = lapack.dsyevd(root.T @ cavity.precision @ root)
     root = root @ vectors
-    ratios = _SIGNALS * np.maximum(eigenvalues, 0)
-    variances = _SIGNALS / (1 + ratios)
+    complement = 1 / (1 + _SIGNALS * np.maximum(eigenvalues, 0))
+    variances = _SIGNALS * complement
     squares = np.maximum(cavity.squares - variances @ (cavity.moments @ root) ** 2, 0)
-    logs = likelihood.log_evidence(np.log1p(ratios).sum(axis=1), squares) + _LOG_PRIOR
+    logs = likelihood.log_evidence(-np.log(complement).sum(axis=1), squares) + _LOG_PRIOR
     highest = logs.max()
     weights = np.exp(logs - highest)
     total = weights.sum()
-    return float(highest + np.log(total)), (root * (weights @ variances / total)) @ root.T
+    weights /= total
+    return _Rival(float(highest + np.log(total)), root, weights @ variances, weights @ complement)
 
 
-def _prior_root(covariance: FloatArray, precision: FloatArray) -> FloatArray | None:
-    """Factor (Σ⁻¹ − A)⁻¹: the prior that data of `precision` A turn into `covariance` Σ."""
-    root, failed = lapack.dpotrf(covariance, lower=1)
-    rest = -root.T @ precision @ root
-    rest.flat[:: len(rest) + 1] += 1 + 1e-12
-    factor, also_failed = lapack.dpotrf(rest)
-    return None if failed or also_failed else blas.dtrsm(1.0, factor, root, side=1)
+def _prior_root(root: FloatArray, precision: FloatArray) -> FloatArray | None:
+    """Factor (Σ⁻¹ − A)⁻¹, the prior that data of `precision` A turn into Σ = root root'."""
+    factor, failed = lapack.dpotrf(np.eye(len(root)) - root.T @ precision @ root)
+    return None if failed else blas.dtrsm(1.0, factor, root, side=1)

@@ -145,6 +145,9 @@ def maximise(
     """
     likelihood, identity = regression.likelihood, np.eye(len(theta))
     current = regression.given(centre + features @ theta)
+    while np.isinf(current.squares) and np.abs(theta).max() > 1e-3:
+        theta = 0.8 * theta
+        current = regression.given(centre + features @ theta)
     for _ in range(MAX_STEPS):
         smoother = current.smoother
         scores = current.mean / likelihood.variance(current.squares) ** 0.5

@@ -24,7 +24,7 @@ MAX_PASSES = 3
 _CROWDED = 0.5
 #: A curve is a candidate when some knot's edf passes this. It is refined twice if the design
 #: stays small, and otherwise once or twice as its finest signal over σ² passes these marks.
-_LOOSE, _SMALL_WIDTH, _STRAIN = 0.7, 96, (2.0, 100.0)
+_LOOSE, _SMALL_WIDTH, _STRAIN = 0.75, 96, (2.0, 100.0)
 #: Widths, as multiples of the present one, that take one and two doublings to reach.
 _ONCE, _TWICE = 1.01, 3.0
 _SIXTH_DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1]) / 64
@@ -37,18 +37,19 @@ def fit_growing(
     problem: Problem, hyperprior: Hyperprior, finish: Callable[[Hierarchy], Posterior]
 ) -> Posterior:
     """Fit the variances on finer and finer bases, and `finish` the last fit."""
-    fit, checked = Hierarchy.fit(problem, hyperprior), False
-    passes = 0
+    fit, checked, passes = Hierarchy.fit(problem, hyperprior), False, 0
     while passes < MAX_PASSES and not problem.controls:
-        finer = _finer(fit.problem, _cramped(fit))
+        finer, unseen = _finer(fit.problem, _cramped(fit)), {}
         if not finer:
             posterior = finish(fit)
             if checked or passes + 2 > MAX_PASSES:
                 return posterior
-            checked, passes = True, passes + 1
-            if not (finer := _finer(fit.problem, _unseen(posterior))):
+            finer = unseen = _finer(fit.problem, _unseen(posterior))
+            if not finer:
                 return posterior
-        fit, passes = Hierarchy.fit(fit.problem.with_bases(finer), hyperprior, fit), passes + 1
+            checked, passes = True, passes + 1
+        fit = Hierarchy.fit(fit.problem.with_bases(finer), hyperprior, fit, afresh=unseen)
+        passes += 1
     posterior = finish(fit)
     wanting = _finer(fit.problem, _cramped(fit))
     if problem.controls or not wanting:
@@ -105,10 +106,24 @@ def _unseen(posterior: Posterior) -> dict[int, float]:
     cells = min(2 ** count.bit_length(), _MAX_CELLS)
     sums = binned_residuals(design, problem.statistics.rows, posterior.mean, list(curves), cells)
     variance = max(posterior.residual_squares / count, posterior.sigma**2)
-    return {
-        position: 2 * _most_surprising(totals, basis.width, count // 2, variance)
-        for (position, basis), totals in zip(curves.items(), sums.cumsum(axis=2), strict=True)
-    }
+    wanted: dict[int, float] = {}
+    for (position, basis), pair in zip(curves.items(), sums, strict=True):
+        bins = _most_surprising(pair.cumsum(axis=1), basis.width, count // 2, variance)
+        cycles = _strongest_wave(pair, variance)
+        wanted[position] = max(2 * bins, 5 * cycles, _ONCE * basis.width * bool(cycles))
+    return wanted
+
+
+def _strongest_wave(sums: FloatArray, variance: float) -> int:
+    """Give the cycles of the periodogram's peak, or 0 if chance would match it once in 1,000.
+
+    `sums` (2, cells) holds the weights and the weighted residuals.
+    """
+    cells = sums.shape[1]
+    power = np.abs(np.fft.rfft(sums[1])[: cells // 4]) ** 2
+    # Evenly spaced values repeat a peak at higher frequencies.
+    cycles = int((power >= 0.9 * power.max()).argmax())
+    return cycles if power.max() > variance * sums[0].sum() * np.log(1000 * len(power)) else 0
 
 
 def _most_surprising(totals: FloatArray, least: int, most: int, variance: float) -> int:

@@ -1,6 +1,7 @@
 """How the prior variances of a problem's groups hang together, and their most probable values."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,14 +20,16 @@ from .evidence import Likelihood, Mode, Regression
 #: The standard deviation of a factor's level about the level that all factors share.
 _FACTOR_SD = 2.0
 #: A search starts with each group's signal at this share of the noise, row for row.
-START = 0.1
-KM, LM = 0.0, 0.0
+_START = 0.1
+#: The prior mean of the level of a smooth's knots. That of any other level is zero.
+_KNOTS_LEVEL = 2.0
+ROUGH = 3.0
 
 
 class Hyperprior(NamedTuple):
     """Log variance = level + `profile` × the group's features @ θ.
 
-    A level is the log of a group's whole prior signal, |X β|² / σ². It is normal about zero.
+    A level is the log of a group's whole prior signal, |X β|² / σ². Its prior is normal.
     """
 
     level_sd: float
@@ -65,8 +68,11 @@ class Hierarchy:
         hyperprior: Hyperprior,
         earlier: "Hierarchy | None" = None,
         pattern: FloatArray | None = None,
+        afresh: Collection[int] = (),
     ) -> "Hierarchy":
         """Maximise, starting from an `earlier` fit, perhaps on coarser bases.
+
+        The terms at the positions `afresh` take nothing from the earlier fit.
 
         The pooled columns' variances are in proportion to `pattern`, and by default equal.
         """
@@ -85,13 +91,13 @@ class Hierarchy:
         members, features, theta = _layout(groups, root.shape[1], hyperprior, problem.dof)
         theta[0] *= bool(len(pooled))
         if earlier is not None:
-            _carry_over(earlier, members, theta)
+            _carry_over(earlier, members, theta, afresh)
         likelihood = Likelihood.of(problem)
         regression = Regression(X, problem.y, likelihood)
         centre = np.zeros(X.shape[1])
         for member in members:
             centre[member.columns] = -np.log(regression.gram.diagonal()[member.columns].sum() or 1)
-            centre[member.columns] += KM if member.group.kind == "knots" else LM
+            centre[member.columns] += _KNOTS_LEVEL * (member.group.kind == "knots")
         mode = evidence.maximise(regression, centre, features, theta, hyperprior.tolerance)
 
         fitted, variances = mode.conditional.scales**2, np.ones(len(problem.group))
@@ -132,7 +138,7 @@ def _layout(
         theta = slice(entry, entry := entry + 1 + count * bool(hyperprior.profile))
         members.append(Member(group, columns, theta))
     features, start = np.zeros((column, entry)), np.zeros(entry)
-    level = np.log(START * max(dof, 1)) / hyperprior.level_sd
+    level = np.log(_START * max(dof, 1)) / hyperprior.level_sd
     features[:pooled, 0], start[0] = hyperprior.level_sd, level
     for group, columns, theta in members:
         if group.kind == "factor":
@@ -140,14 +146,21 @@ def _layout(
             features[columns, theta.start] = _FACTOR_SD
         else:
             features[columns, theta.start], start[theta.start] = hyperprior.level_sd, level
+        if group.kind == "knots":
+            rough = (4 * np.log(len(group.features) / ROUGH) - _KNOTS_LEVEL) / hyperprior.level_sd
+            start[theta.start] = max(level, rough)
         if hyperprior.profile:
             features[columns, theta.start + 1 : theta.stop] = hyperprior.profile * group.features
     return tuple(members), features, start
 
 
-def _carry_over(earlier: Hierarchy, members: tuple[Member, ...], theta: FloatArray) -> None:
+def _carry_over(
+    earlier: Hierarchy, members: tuple[Member, ...], theta: FloatArray, afresh: Collection[int]
+) -> None:
     """Copy a mode into `theta`. A finer basis's features begin with the coarser one's."""
     theta[:2] = earlier.mode.theta[:2]
     for old, new in zip(earlier.members, members, strict=True):
+        if new.group.term in afresh:
+            continue
         values = earlier.mode.theta[old.theta][: new.theta.stop - new.theta.start]
         theta[new.theta][: len(values)] = values

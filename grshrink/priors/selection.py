@@ -67,7 +67,10 @@ class _Prior:
         logs = (np.log(kept) - t_squared[:, None] * kept) / 2
         likelihoods = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200))
         marginals = likelihoods @ self.mixtures
-        log_weights = np.log(marginals).sum(axis=0) + self.log_weights
+        whole = len(marginals) // 8 * 8  # products of eight cannot underflow, and save logs
+        products = marginals[:whole].reshape(8, whole // 8, len(self.log_weights)).prod(axis=0)
+        log_weights = np.log(np.vstack([products, marginals[whole:]])).sum(axis=0)
+        log_weights += self.log_weights
         likely = log_weights > log_weights.max() - 30
         weights = np.exp(log_weights[likely] - log_weights.max())
         mixed = (weights / weights.sum() / marginals[:, likely]) @ self.mixtures[:, likely].T
