@@ -12,10 +12,10 @@ from grshrink_formulas import Design, Rows, prepare, prepare_arrays
 
 from . import inference, priors
 from .blas import one_thread
+from .cache import Statistics
 from .mixing import mix_position
 from .prediction import from_r
 from .problem import Problem
-from .reduction import Statistics
 from .results import Results
 
 _OPTIONS = ("weights", "offset", "missing", "standardize", "unshrunk")

@@ -11,11 +11,12 @@ from grshrink_bases import Basis
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_formulas import Design
 
+from .cache import Statistics
 from .coding import NEGLIGIBLE, Coding, Group, encode
 from .covariance import Covariance, squared_lengths
 from .decomposition import Decomposition, decompose
 from .posterior import Components, Estimate, Posterior
-from .reduction import Statistic, Statistics
+from .reduction import Statistic
 
 
 class Columns(NamedTuple):

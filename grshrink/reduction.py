@@ -6,7 +6,7 @@ The first is tried, and the second taken unless the first was provably accurate.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -162,18 +162,19 @@ def cross_products(chunk: Chunk) -> FloatArray:
     corners = np.cumsum([0, *(block.width for block in banded)]).tolist()
     total = np.zeros((corners[-1] + RUN, corners[-1] + RUN))
     runs = [(np.ascontiguousarray(b.start), np.ascontiguousarray(b.values)) for b in banded]
+    halves = weights / 2  # the diagonal blocks are summed whole, and then meet their transposes
     for i, left in enumerate(runs[:-1]):
         for j in range(i, len(runs)):
             corner = corners[i] * len(total) + corners[j]
-            banded_cross_product(*left, *runs[j], weights, total, corner)
+            banded_cross_product(*left, *runs[j], halves if i == j else weights, total, corner)
     last = slice(corners[-2], corners[-1])
-    total[last, last] = solid.T @ (solid if chunk.weights is None else solid * weights[:, None])
-    total = np.triu(total) + np.triu(total, 1).T
+    total[last, last] = (solid.T * halves) @ solid
     is_dense = np.concatenate(
         [np.full(shape(b)[1], not isinstance(b, Banded)) for b in chunk.blocks]
     )
     order = is_dense.argsort(kind="stable").argsort()
-    return total[order][:, order]
+    total = total.take(order, axis=0).take(order, axis=1)
+    return np.asarray(total + total.T)
 
 
 def _has_dense_spline(design: Design) -> bool:
@@ -227,17 +228,3 @@ def _trusted_root(gram: FloatArray, is_dense: Mask, is_suspect: Mask) -> FloatAr
     root[:rank, order] = factor
     root[:, -1] = *scores, np.sqrt(residual)
     return root * lengths
-
-
-class Statistics:
-    """A model's rows, and the statistic of each design that a prior has asked about."""
-
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
-        self._known: dict[Sequence[object], Statistic] = {}
-
-    def of(self, design: Design) -> Statistic:
-        key = tuple(term.basis for term in design.terms if term.kind == "smooth")
-        if key not in self._known:
-            self._known[key] = reduce_rows(design, self.rows)
-        return self._known[key]

@@ -11,7 +11,7 @@ ROOT = Path(__file__).parent.parent
 #: The modules of grshrink in the order that data flows. None imports from a later stage.
 STAGES = [
     "binning blas covariance datasets decomposition kummer report",
-    "reduction",
+    "reduction cache",
     "coding",
     "posterior problem",
     "canonical",

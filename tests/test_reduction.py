@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grshrink import GRShrink, reduction
+from grshrink import GRShrink, cache
 from grshrink.reduction import Chunk, reduce_rows
 from grshrink_formulas import prepare
 
@@ -58,9 +58,21 @@ def test_a_nearly_perfect_fit_keeps_its_residual_variance():
     assert fit.scale == pytest.approx(noise.var(), rel=1e-2)
 
 
+def test_a_statistic_taken_from_finer_knots_is_the_same(monkeypatch):
+    monkeypatch.setattr(cache, "_MANY_ROWS", 0)
+    design, rows = prepare("y ~ u + s(x, by=g) + s(z)", frame(4000).replace({"g": {"d": "a"}}))
+    passes = []
+    monkeypatch.setattr(cache, "reduce_rows", lambda *a: passes.append(a) or reduce_rows(*a))
+    statistics, position = cache.Statistics(rows), design.find("s(z)")
+    for each in design, design.with_bases({position: design.terms[position].basis.refined()}):
+        root, direct = statistics.of(each).root, reduce_rows(each, rows).root
+        np.testing.assert_allclose(root.T @ root, direct.T @ direct, atol=1e-8)
+    assert len(passes) == 1
+
+
 def test_fits_under_several_priors_share_one_pass(monkeypatch):
     passes = []
-    monkeypatch.setattr(reduction, "reduce_rows", lambda *a: passes.append(a) or reduce_rows(*a))
+    monkeypatch.setattr(cache, "reduce_rows", lambda *a: passes.append(a) or reduce_rows(*a))
     model = GRShrink.from_formula("y ~ cubic(x) + g", frame(300))
     for prior in "ols", "bgr1", "grn":
         model.fit(prior)

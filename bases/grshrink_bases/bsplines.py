@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .blocks import COMPILED_ROWS, RUN, Banded, FloatArray, IntArray
+from .blocks import COMPILED_ROWS, RUN, Banded, FloatArray, IntArray, dense
 
 _BERNSTEIN_TO_POWERS = np.array([[1.0, 0, 0, 0], [-3, 3, 0, 0], [3, -6, 3, 0], [-1, 3, -3, 1]])
 _DIFFERENTIATE = np.diag([1.0, 2.0, 3.0], k=1)
@@ -40,6 +40,13 @@ class BSplines:
         the coefficients of the function x.
         """
         return np.array([self.knots[1:-3], self.knots[2:-2], self.knots[3:-1]])
+
+    def within(self, finer: "BSplines") -> FloatArray | None:
+        """Write these splines as combinations of `finer` ones, if those have all these breaks."""
+        if not np.isin(self.breaks, finer.breaks).all():
+            return None
+        points = finer.inner_knots.mean(axis=0).clip(self.breaks[0], self.breaks[-1])
+        return np.linalg.solve(dense(finer(points)), dense(self(points)))
 
     @cached_property
     def _table(self) -> FloatArray:

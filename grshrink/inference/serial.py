@@ -9,7 +9,8 @@ import numpy as np
 from grshrink_bases.blocks import Banded, Block, FloatArray, IntArray, add, scale_rows
 from grshrink_formulas import Design, Rows, Table
 
-from ..reduction import Chunk, Statistic, Statistics, reduce_rows, triangular
+from ..cache import Statistics
+from ..reduction import Chunk, Statistic, reduce_rows, triangular
 
 
 @dataclass(frozen=True, eq=False)

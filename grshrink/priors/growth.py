@@ -13,9 +13,9 @@ from grshrink_bases import Basis
 from grshrink_bases.blocks import FloatArray
 
 from ..binning import binned_residuals
+from ..cache import Statistics
 from ..posterior import Posterior
 from ..problem import Problem
-from ..reduction import Statistics
 from .evidence import Conditional
 from .hierarchy import Hierarchy, Hyperprior
 
@@ -70,7 +70,7 @@ def _cramped(fit: Hierarchy) -> dict[int, float]:
             continue
         edf, growth = conditional.shrinkage(columns), 0.0
         if len(term.basis.limits) > 1 or len(edf) < len(_SIXTH_DIFFERENCE):
-            growth = _ONCE * (edf.mean() > _CROWDED)
+            growth = _ONCE * (edf.mean() > _CROWDED and 4 * term.width < fit.problem.nobs)
         elif edf.max() > _LOOSE:
             strain = _finest_signal(conditional, columns) / noise
             growth = _TWICE if strain > _STRAIN[1] else _ONCE * (strain > _STRAIN[0])
