@@ -36,7 +36,7 @@ QUIET_SECONDS = 1.0  # how long a run lasts before it shows a progress bar
 
 
 class ConvergenceWarning(UserWarning):
-    """A sampler reached its cap on sweeps before its diagnostics were good enough."""
+    """A sampler or an optimiser reached its cap before it had converged."""
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,10 @@ class Nodes(NamedTuple):
     models: IntArray
 
     def where(self, kept: Mask) -> "Nodes":
-        return self if kept.all() else Nodes(*(np.compress(kept, part, -1) for part in self))
+        """Keep some of the nodes."""
+        if kept.all():
+            return self
+        return Nodes(self.columns.compress(kept, -1), self.ranks[kept], self.models[kept])
 
 
 def walk(
