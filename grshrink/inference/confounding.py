@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 
 from grshrink_bases.blocks import FloatArray
 
-from ..decomposition import decompose
+from ..decomposition import svd
 from ..posterior import Posterior
 from ..problem import Problem
 
@@ -95,8 +96,12 @@ class _Ridge(NamedTuple):
         """
         if not self.unfitted.size:
             return
-        scores = self.left.T @ decompose(targets).left
-        scores = scores @ np.linalg.eigh((scores.T * self.unfitted[-1]) @ scores)[1]
+        factor, order, rank, _ = lapack.dpstrf(targets.T @ targets, tol=1e-10)
+        products = targets[:, order[:rank] - 1].T @ self.left
+        if not products.size:
+            return
+        scores = solve_triangular(factor[:rank, :rank], products, trans="T").T
+        scores = scores @ svd(scores * (1 - self.unfitted[-1, :, None]))[2]
         complexity = -np.log(self.unfitted).sum(axis=1)
         for score in scores.T:
             beyond = max(1 - score @ score, 0)

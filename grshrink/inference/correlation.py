@@ -21,8 +21,9 @@ from .serial import Errors, Whitened
 
 #: The gain in log evidence for which zero is given up.
 CLEAR_GAIN = 3.0
-#: Standard errors of residual autocorrelation below which no search is worth making.
-_SUSPECT = 1.0
+#: Standard errors of residual autocorrelation below which no search is worth making. A short
+#: series gets a lower bar, since a curve can absorb most of its correlation.
+_SUSPECT, _SHORT = 2.0, 400
 #: The search's first point, its step and its range, all in artanh ρ.
 _START, _STEP, _LARGEST = 2, 0.35, 10
 
@@ -101,7 +102,7 @@ def estimate(problem: Problem, independent: Posterior, along: list[Axis]) -> tup
     assert independent.log_evidence is not None
     best, most = (along[0], 0.0), independent.log_evidence + CLEAR_GAIN
     for axis in along:
-        if _suspicion(independent, axis) > _SUSPECT:
+        if _suspicion(independent, axis) > _SUSPECT * min(np.sqrt(problem.nobs / _SHORT), 1):
             errors = Errors(problem.statistics, axis.order)
             rho, evidence = _climb(partial(evidence_at, problem, errors))
             if evidence > most:

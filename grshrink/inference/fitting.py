@@ -31,7 +31,7 @@ class Fit(Posterior):
     errors: Errors
     sandwich: Sandwich | None = None
     shrinks: bool
-    #: The problem that terms are tested in, and the prior variances fitted to it, if any. It
+    #: The problem that terms are tested in, and its variances under the default prior. It
     #: has no controls, and under ``mix`` it still has every candidate.
     tested: Problem
     tested_variances: FloatArray | None
@@ -54,7 +54,7 @@ def fit(prior: priors.Prior, problem: Problem, *, ar1: Any, cov_type: str, group
             f"and independent errors, so it cannot give cov_type={cov_type!r}. Pass weights, or "
             "use a prior that does not sample, such as the default."
         )
-    mixed = mix_position(problem.design) is not None
+    mixed, adaptive = mix_position(problem.design) is not None, isinstance(prior, priors.Adaptive)
 
     def finished(posterior: Posterior) -> Fit:
         result = Fit(
@@ -62,14 +62,14 @@ def fit(prior: priors.Prior, problem: Problem, *, ar1: Any, cov_type: str, group
             errors=errors,
             shrinks=prior.shrinks,
             tested=problem if mixed else first.problem,
-            tested_variances=None if mixed else first.estimate.variances,
+            tested_variances=first.estimate.variances if adaptive else None,
         )
         if note:
             result = replace(result, ar1=errors.rho, notes={**result.notes, "AR(1)": note})
         result = _unwhitened(result) if errors.rho else result
         return result if cov_type == "nonrobust" else _robust(result, cov_type, clusters)
 
-    result = finished(_deconfounded(prior, first))
+    result = finished(_deconfounded(prior, first) if adaptive else first)
     return result if first.best is None else replace(result, best=finished(first.best))
 
 
@@ -129,8 +129,8 @@ def _errors(
 
 
 def _deconfounded(prior: priors.Prior, posterior: Posterior) -> Posterior:
-    """Under the default prior, fit again with controls if any unshrunk term needs them."""
-    needed = confounding.controls(posterior) if isinstance(prior, priors.Adaptive) else {}
+    """Fit again with controls if any unshrunk term needs them."""
+    needed = confounding.controls(posterior)
     if not needed:
         return posterior
     controls = tuple(control for each in needed.values() for control in each)

@@ -68,31 +68,32 @@ class Reference:
     def of(cls, fit: Fit) -> "Reference":
         """Free as many terms as the rows allow, short of those that are meant to be shrunk.
 
-        Where the prior has no variances for the rest, they come from ``ridge``.
+        The rest take the default prior's variances, whichever prior was fitted: a cruder one
+        would let the effects that it shrinks too far leak into their neighbours' tests.
         """
         problem, variances = _without_mix(fit.tested), fit.tested_variances
-        terms, enough = problem.design.terms, ENOUGH_DOF if fit.shrinks else 1
-        plain = {at for at, term in enumerate(terms) if term.kind in ("numeric", "factor")}
-        everything = problem.unshrunk | set(range(len(terms)))
-        flexible = (
+        terms = problem.design.terms
+        everything = frozenset(range(len(terms)))
+        enough = max(min(ENOUGH_DOF, (problem.nobs - 1) // 2), 1) if fit.shrinks else 1
+        flexible = problem is not fit.tested or any(
             term.kind == "random" or (term.basis is not None and term.basis.orthogonal)
             for term in terms
         )
-        fixed_size = problem is fit.tested and not any(flexible)
-        if not fit.shrinks or (variances is None and fixed_size):
+        if not fit.shrinks or (variances is None and not flexible):
             freed = _freeing(problem, everything)
-            if freed.dof >= (enough if problem.sigma is None else 1):
+            if freed.dof >= enough:
                 return cls._with_noise(fit, freed, np.empty(0))
+        plain = {at for at, term in enumerate(terms) if term.kind in ("numeric", "factor")}
         freed = _freeing(problem, problem.unshrunk | plain)
-        rest = sum(fit.term_edf[at] for at in everything - freed.unshrunk)
-        if freed.dof - rest < enough:
-            freed, variances = _freeing(problem, problem.unshrunk), None
-        if variances is None and len(freed.term):
-            ridge = priors.NAMED["ridge"].posterior(replace(freed, controls=()))
-            problem, variances = ridge.problem, ridge.estimate.variances
-            freed = _freeing(problem, freed.unshrunk)
-        if variances is None:
+        if freed.dof - fit.term_edf[list(everything - freed.unshrunk)].sum() < enough:
+            freed = _freeing(problem, problem.unshrunk)
+        if not len(freed.term):
             return cls._with_noise(fit, freed, np.empty(0))
+        if variances is None:
+            default = priors.NAMED["adaptive"].posterior(freed)
+            problem = freed = default.problem
+            variances = default.estimate.variances
+            assert variances is not None
         kept = ~np.isin(problem.term, list(freed.unshrunk))
         return cls._with_noise(fit, freed, np.sqrt(variances[kept]))
 
@@ -100,7 +101,7 @@ class Reference:
     def _with_noise(cls, fit: Fit, problem: Problem, deviations: FloatArray) -> "Reference":
         return cls(problem, deviations, fit.sandwich.noise(problem) if fit.sandwich else None)
 
-    def _start(self, columns: FloatArray, response: FloatArray, projected: bool) -> Given:
+    def _start(self, columns: FloatArray, response: FloatArray, *, projected: bool) -> Given:
         count, left = len(columns), self.problem.fixed.left
         if self.noise is None:
             return Given(columns, response, np.empty((count, 0)))
@@ -108,9 +109,14 @@ class Reference:
 
     @cached_property
     def free(self) -> tuple[Given, Decomposition]:
-        """The free columns given all the random effects, and their decomposition."""
+        """The free columns given all the random effects, and their decomposition.
+
+        Its `right` spans their rows, as the singular vectors would, but is not those vectors.
+        """
         problem = self.problem
-        given = self._start(problem.unshrunk_columns.values, problem.statistic.response, False)
+        given = self._start(
+            problem.unshrunk_columns.values, problem.statistic.response, projected=False
+        )
         if not self.deviations.size:
             return given, problem.fixed
         given = given.absorbing(problem.shrunk_columns.values * self.deviations)
@@ -148,14 +154,14 @@ class Reference:
     def all_shrunk(self, chosen: IntArray) -> Given:
         """Give the `chosen` shrunk columns given every random effect, their own included."""
         problem = self.problem
-        given = self._start(problem.X[:, chosen], problem.y, True)
+        given = self._start(problem.X[:, chosen], problem.y, projected=True)
         return given.absorbing(problem.X * self.deviations)
 
     def each_shrunk(self, positions: list[int]) -> Iterator[tuple[int, Given]]:
         """Give the columns of each of these shrunk terms, given all the other terms."""
         problem = self.problem
         if positions:
-            given = self._start(problem.X, problem.y, True)
+            given = self._start(problem.X, problem.y, projected=True)
             yield from self._halves(given, np.arange(len(problem.term)), positions)
 
     def _halves(

@@ -115,10 +115,12 @@ class Sandwich:
 
 def _left_out(loadings: FloatArray, residuals: FloatArray) -> FloatArray:
     """Give each cluster's residuals (G, m, 1) from a fit without it: (I − L L')⁻¹ e."""
-    directions, values, _ = np.linalg.svd(loadings, full_matrices=False)
-    rest = 1 - values[..., None] ** 2
-    gains = np.where(rest > ALONE, 1 / rest.clip(ALONE) - 1, 0)
-    return np.asarray(residuals + directions @ (gains * (directions.swapaxes(1, 2) @ residuals)))
+    rows, width = loadings.shape[1:]
+    turned = loadings.swapaxes(1, 2)
+    if rows <= width:
+        return np.linalg.solve((1 + ALONE) * np.eye(rows) - loadings @ turned, residuals)
+    shifts = np.linalg.solve((1 + ALONE) * np.eye(width) - turned @ loadings, turned @ residuals)
+    return np.asarray(residuals + loadings @ shifts)
 
 
 def _less(whole: FloatArray, part: FloatArray) -> FloatArray:

@@ -7,6 +7,7 @@ from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 
+from ..covariance import squared_lengths
 from ..decomposition import svd
 
 #: The numbers of components that a smooth's nested tests take, and each test's weight.
@@ -35,9 +36,11 @@ def wald(estimates: FloatArray, root: FloatArray, residual_dof: float) -> Test:
     """Test that `estimates` (k,), with covariance ``root @ root.T``, have mean zero."""
     if not root.any():
         return Test()
-    left, values, _ = svd(root)
+    errors = np.sqrt(squared_lengths(root))
+    errors[errors < 1e-150] = 1
+    left, values, _ = svd(root / errors[:, None])
     kept = values > 1e-7 * values[0]
-    return f_test(estimates @ left[:, kept] / values[kept], residual_dof)
+    return f_test(estimates / errors @ left[:, kept] / values[kept], residual_dof)
 
 
 def f_test(t: FloatArray, residual_dof: float) -> Test:

@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import linalg, stats
 
 from grshrink import GRShrink, cubic  # noqa: F401
 from grshrink.inference.significance import Scores, nested
@@ -76,21 +76,32 @@ def test_freeing_terms_beside_a_random_effect_is_generalised_least_squares(surve
     assert_allclose(results.unshrunk_bse[["z", "u"]], gls.bse[1:], rtol=1e-8)
 
 
-def test_with_more_columns_than_rows_each_is_freed_against_ridge():
+def test_with_more_columns_than_rows_each_term_is_freed_in_turn():
     rng = np.random.default_rng(1)
     data = pd.DataFrame(rng.normal(size=(40, 60))).add_prefix("x")
     data["g"] = rng.choice(list("abc"), 40)
     data["y"] = 3 * data.x0 + 6 * (data.g == "b") + rng.normal(size=40)
-    results, ridge = fit("y ~ .", data), fit("y ~ .", data, "ridge").posterior
-    variance = ridge.estimate.variances[0]
+    results = fit("y ~ .", data)
+    variances = results.posterior.estimate.variances[:60]
     columns = data.filter(like="x") - data.filter(like="x").mean()
     columns /= np.sqrt((columns**2).sum())
-    others = (columns @ columns.T).to_numpy()
-    gls = smf.gls("y ~ g", data, sigma=np.eye(40) + variance * others).fit()
+    others = (columns * variances @ columns.T).to_numpy()
+    gls = smf.gls("y ~ g", data, sigma=np.eye(40) + others).fit()
     names = ["g[T.b]", "g[T.c]"]
     assert_allclose(results.unshrunk_params[names], gls.params[names], rtol=1e-7)
     assert results.terms.pvalue["x0"] < 0.01
     assert (results.terms.pvalue.filter(like="x") < 0.05).sum() <= 6
+
+
+@pytest.mark.parametrize("prior", ["adaptive", "ridge"])
+def test_a_null_column_between_two_real_ones_does_not_borrow_their_effect(prior):
+    root, rejected = np.linalg.cholesky(linalg.toeplitz(0.7 ** np.arange(80))), 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(60, 80)) @ root.T
+        pvalues = GRShrink(X[:, 0] + X[:, 2] + rng.normal(size=60), X).fit(prior).pvalues
+        rejected += pvalues[1] < 0.05
+    assert rejected <= 2
 
 
 def test_a_random_term_alone_gets_the_analysis_of_variance(survey):

@@ -63,6 +63,17 @@ def test_repeating_rows_within_clusters_adds_no_significance(survey):
     assert model.fit(cov_type="cluster", groups=data.row).terms.pvalue.iloc[2] > 0.05
 
 
+@pytest.mark.parametrize("sites", [4, 60])
+def test_a_shrunk_fit_takes_the_jackknife_over_clusters(survey, sites):
+    groups = np.random.default_rng(0).integers(sites, size=160)
+    model = GRShrink.from_formula("y ~ x + z + u", survey, unshrunk=["x", "z", "u"])
+    results = model.fit("bgr1", cov_type="cluster", groups=groups)
+    X, y = np.c_[np.ones(160), survey[["x", "z", "u"]]], survey.y.to_numpy()
+    refits = [np.linalg.lstsq(X[groups != g], y[groups != g])[0] for g in np.unique(groups)]
+    shifts = np.array(refits) - results.params.to_numpy()
+    assert_allclose(results.cov_params(), shifts.T @ shifts, rtol=1e-6)
+
+
 def test_groups_follow_the_index_and_skip_dropped_rows(survey):
     data = survey.assign(z=survey.z.mask(survey.index < 5))
     found = GRShrink.from_formula("y ~ z", data).fit(
