@@ -1,11 +1,12 @@
 """Residuals summed over fine cells of each smooth's variable, to show what a basis cannot see."""
 
+import operator
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray, IntArray, multiply, shape
+from grshrink_bases.blocks import FloatArray, IntArray, multiply_all
 from grshrink_formulas import Design, Rows, Table
 
 _CHUNK_ROWS = 2**15
@@ -36,7 +37,7 @@ def binned_residuals(
     """
     thinning = min(2 ** max((rows.nobs // _ENOUGH_ROWS).bit_length() - 1, 0), _THINNEST)
     summarise = partial(_sums, design, coefficients, positions, cells, thinning)
-    return np.asarray(rows.reduce(summarise, np.add, _CHUNK_ROWS * thinning))
+    return rows.reduce(summarise, operator.add, _CHUNK_ROWS * thinning)
 
 
 def _cells(design: Design, position: int, table: Table, count: int) -> IntArray:
@@ -61,9 +62,8 @@ def _sums(
     if thinning > 1:  # rows are picked by their values, so their order does not matter
         keys = sum(_cells(design, position, table, _SCRAMBLER) for position in positions)
         table = table[np.flatnonzero(keys & (thinning - 1) == 0)]
-    residuals, start = design.response(table) + design.response_shift, 0
-    for block in design.blocks(table):
-        residuals -= multiply(block, coefficients[start : (start := start + shape(block)[1])])
+    residuals = design.response(table) - multiply_all(design.blocks(table), coefficients)
+    residuals += design.response_shift
     if (weights := design.weights(table)) is not None:
         residuals *= weights
     sums = np.empty((len(positions), 2, cells))

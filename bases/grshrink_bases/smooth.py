@@ -25,8 +25,8 @@ _WAVE_LENGTH = 0.1
 #: Curvature is larger where the warp is steep. Its prior sd goes as these powers of the slope,
 #: for independent bends and for the smoother shapes.
 _BEND_POWER, _SHAPE_POWER = 0.75, 1.7
-#: The smoother shapes' prior log odds against independent bends.
-_DRIFT_ODDS, _WAVE_ODDS, _FAST_WAVE_ODDS = 1.0, -2.5, -15.0
+#: The smoother shapes' prior log odds against independent bends; those of waves by their speed.
+_DRIFT_ODDS, _WAVE_ODDS = 1.0, {1: -2.5, 3: -15.0, 9: -15.0, 27: -15.0}
 
 _SAMPLE = (np.arange(32) + 0.5) / 32
 _CENTRES, _WIDTHS = np.linspace(0, 1, 9), np.linspace(0, 1, 7)
@@ -56,7 +56,7 @@ class Warp(NamedTuple):
         return cls(float((weights * centres).sum()), float(np.exp((weights * log_widths).sum())))
 
     def _ends(self) -> FloatArray:
-        return np.arcsinh(np.array([-self.centre, 1 - self.centre]) / self.width)
+        return np.asarray(np.arcsinh((np.array([0, 1]) - self.centre) / self.width))
 
     def forward(self, x: FloatArray) -> FloatArray:
         start, stop = self._ends()
@@ -167,10 +167,12 @@ class Smooth(Basis):
         lengths, log_slope = self._spacing
         position = Warp(*self.warp).forward(self._line[1:-1])
         units = (np.sqrt(lengths) * np.exp((_SHAPE_POWER - _BEND_POWER) * log_slope))[:, None]
-        shapes = [Shape(units * drift(position), _DRIFT_ODDS)]
-        shapes.append(Shape(units * waves(position, 1), _WAVE_ODDS))
-        speeds = [speed for speed in (3, 9, 27) if 30 * speed <= len(position)]
-        return (*shapes, *(Shape(units * waves(position, j), _FAST_WAVE_ODDS) for j in speeds))
+        rivals = [
+            Shape(units * waves(position, speed), log_odds)
+            for speed, log_odds in _WAVE_ODDS.items()
+            if speed == 1 or len(position) >= 30 * speed
+        ]
+        return Shape(units * drift(position), _DRIFT_ODDS), *rivals
 
 
 @lru_cache(maxsize=64)

@@ -8,31 +8,31 @@ its own. This module joins them and takes the last step.
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError
 
-from ..canonical import Canonical, Shrinkage
-from ..covariance import Covariance
+from ..canonical import Shrinkage
 from ..decomposition import decompose
 from ..kummer import beta_moments
 from ..posterior import Estimate, Posterior
 from ..problem import Problem
-from .averaging import averaged_root
+from .averaging import Average, average
 from .base import Prior
 from .chains import ConvergenceWarning
 from .growth import fit_growing
 from .hierarchy import Hierarchy, Hyperprior
+from .prior_root import PriorRoot
 from .ridge import ridge_noise
 from .selection import Selection, select
 
 #: The rows per smooth at which a profile of log variance gets half its full freedom.
 _PROFILE_ROWS = 125
 #: Intervals allow that a shrunk coefficient may be this many squared standard errors larger.
-_CAUTION = 3.0
+_CAUTION = 10.0
 #: The eigenvalue below which a component keeps ridge's weight.
 _FAINT = 0.01
 
@@ -60,23 +60,33 @@ class Adaptive(Prior):
         return fit_growing(problem, _hyperprior(problem), self._finish)
 
     def _finish(self, fit: Hierarchy) -> Posterior:
-        problem = fit.problem
         log_evidence = fit.log_evidence
         fit, selection, notes = _with_own_variances(fit)
-        prior = _Root(np.sqrt(fit.variances), _averaged_blocks(fit))
-        sigma = selection.sigma if selection and not fit.members else None
-        estimate = self._estimate(fit, prior, sigma)
-        extra = _cautious_variances(fit, selection)
-        if extra.any():
-            wider = prior._replace(scales=np.sqrt(prior.scales**2 + extra))
-            cautious = self._estimate(fit, wider, estimate.sigma)
-            bias = (cautious.mean - estimate.mean)[:, None]
-            estimate = replace(estimate, covariance=cautious.covariance.widened(bias))
-        return problem.posterior(
-            replace(estimate, log_evidence=log_evidence, variances=fit.variances, notes=notes)
+        averages = _averages(fit)
+        prior = PriorRoot(np.sqrt(fit.variances), tuple((at, each.prior) for at, each in averages))
+        estimate = self._estimate(
+            fit, prior, selection.sigma if selection and not fit.members else None
         )
 
-    def _estimate(self, fit: Hierarchy, prior: "_Root", sigma: float | None) -> Estimate:
+        covariance = estimate.covariance
+        if (extra := _cautious_variances(fit, selection)).any():
+            wider = prior._replace(scales=np.sqrt(fit.variances + extra))
+            cautious = self._estimate(fit, wider, estimate.sigma)
+            covariance = cautious.covariance.widened((cautious.mean - estimate.mean)[:, None])
+        doubts = [np.zeros((len(extra), len(each.doubt))) for _, each in averages]
+        for doubt, (columns, each) in zip(doubts, averages, strict=True):
+            doubt[columns] = estimate.sigma * each.doubt
+        return fit.problem.posterior(
+            replace(
+                estimate,
+                covariance=covariance.widened(*(doubt for doubt in doubts if doubt.any())),
+                log_evidence=log_evidence,
+                variances=fit.variances,
+                notes=notes,
+            )
+        )
+
+    def _estimate(self, fit: Hierarchy, prior: PriorRoot, sigma: float | None) -> Estimate:
         """Apply the paper's estimator (2.2) to the canonical form of X times the prior's root."""
         canonical = prior.canonical(problem := fit.problem)
         noise = ridge_noise(canonical)
@@ -115,7 +125,7 @@ def _hyperprior(problem: Problem) -> Hyperprior:
     """Give profiles their full freedom only when each smooth has rows enough to show one."""
     curves = sum(group.kind == "knots" for group in problem.groups)
     profile = 1 / (1 + (_PROFILE_ROWS * curves / max(problem.nobs, 1)) ** 2)
-    return Hyperprior(level_sd=5.0, profile=profile, pools_factors=False, tolerance=1e-3)
+    return Hyperprior(level_sd=5.0, profile=profile, pools_factors=False, tolerance=0.01)
 
 
 def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, Selection | None, dict[str, str]]:
@@ -143,17 +153,16 @@ def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, Selection | None, di
     return fit, selection, fit.notes()
 
 
-def _averaged_blocks(fit: Hierarchy) -> tuple[tuple[slice, FloatArray], ...]:
-    """Give the columns of each curve's knots, and a root of their averaged prior covariance."""
-    conditional, blocks = fit.mode.conditional, []
+def _averages(fit: Hierarchy) -> tuple[tuple[slice, Average], ...]:
+    """Give the columns of each curve's knots, and their prior averaged over its shapes."""
+    mode, found = fit.mode, []
     for group, columns, theta in fit.members:
         basis = fit.problem.design.terms[group.term].basis
         if group.kind == "knots" and basis and basis.shapes:
-            occam = fit.mode.log_occam(theta)
-            root = averaged_root(conditional, fit.likelihood, columns, occam, basis.shapes)
-            if root is not None:
-                blocks.append((group.columns, conditional.scales[columns, None] * root))
-    return tuple(blocks)
+            occam = mode.log_occam(theta)
+            if result := average(mode.conditional, fit.likelihood, columns, occam, basis.shapes):
+                found.append((group.columns, result))
+    return tuple(found)
 
 
 def _cautious_variances(fit: Hierarchy, selection: Selection | None) -> FloatArray:
@@ -168,51 +177,6 @@ def _cautious_variances(fit: Hierarchy, selection: Selection | None) -> FloatArr
     for group, columns, _ in fit.members:
         if group.kind == "factor" and (edf := conditional.shrinkage(columns).mean()) > 0:
             extra[group.columns] = fit.variances[group.columns] * max(1 - edf, 0) / edf
-    # With more columns than rows, the additions together may be worth twice the noise.
-    return extra * min(_CAUTION, 2 * problem.dof / max(np.count_nonzero(extra), 1))
-
-
-class _Root(NamedTuple):
-    """A root R of the prior's covariance over σ²: `scales`, but for some square `blocks`."""
-
-    scales: FloatArray
-    blocks: tuple[tuple[slice, FloatArray], ...]
-
-    def canonical(self, problem: Problem) -> Canonical:
-        """Find the canonical form of X R. Its estimates leave the blocks to `turn_back`."""
-        X, scales = problem.X.copy(), self.scales.copy()
-        for columns, block in self.blocks:
-            X[:, columns], scales[columns] = X[:, columns] @ block, 1
-        return Canonical.of(problem, scales, X)
-
-    def _times(self, coefficients: FloatArray) -> FloatArray:
-        product = coefficients.copy()
-        for columns, block in self.blocks:
-            product[columns] = block @ coefficients[columns]
-        return product
-
-    def turn_back(self, estimate: Estimate) -> Estimate:
-        """Express an estimate from `canonical` on the problem's own columns."""
-        if not self.blocks:
-            return estimate
-        covariance = self._written_out(estimate.covariance)
-        return replace(
-            estimate,
-            mean=self._times(estimate.mean),
-            covariance=replace(covariance, root=self._times(covariance.root)),
-            smoother=estimate.smoother._replace(hat=self._times(estimate.smoother.hat)),
-        )
-
-    def _written_out(self, covariance: Covariance) -> Covariance:
-        """Move to the root all the variance of the blocks' coefficients that no row informs."""
-        if covariance.diagonal is None or covariance.deflation is None:
-            return covariance
-        deviations = np.sqrt(covariance.diagonal)[:, None]
-        seen = covariance.deflation / deviations
-        inside = np.r_[tuple(columns for columns, _ in self.blocks)]
-        own, outside = np.zeros((len(seen), len(inside))), seen.copy()
-        own[inside, np.arange(len(inside))], outside[inside] = 1, 0
-        reach = np.hstack([decompose(outside).left, own])
-        unseen = reach - seen @ (seen.T @ reach)
-        root = np.hstack([covariance.root, deviations * unseen])
-        return Covariance(root, covariance.diagonal, deviations * reach)
+    # With far more columns than rows, the additions are together worth no more than the noise.
+    rows = problem.dof / max(int(np.count_nonzero(extra)), 1)
+    return extra * min(_CAUTION, rows * (1 + 2 * rows))

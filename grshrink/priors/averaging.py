@@ -52,6 +52,13 @@ class Cavity(NamedTuple):
         return cls(precision, moments, squares, -2 * float(np.log(factor.diagonal()).sum()))
 
 
+class Average(NamedTuple):
+    """Roots (m, m), over σ, of two covariances of a group's coefficients."""
+
+    prior: FloatArray
+    doubt: FloatArray  #: what straightening the curve took from its posterior
+
+
 class _Rival(NamedTuple):
     """A shape's posterior, in directions that the data inform independently."""
 
@@ -61,13 +68,13 @@ class _Rival(NamedTuple):
     complement: FloatArray  #: (j,) E(1 − w)
 
 
-def averaged_root(
+def average(
     fit: Conditional,
     likelihood: Likelihood,
     columns: slice,
     log_occam: float,
     shapes: Sequence[Shape],
-) -> FloatArray | None:
+) -> Average | None:
     """Find the normal prior whose posterior mean is the evidence-weighted average's.
 
     Parameters
@@ -79,9 +86,8 @@ def averaged_root(
 
     Returns
     -------
-    (m, m) or None
-        A root of the prior covariance of u. None for data so nearly free of noise that rounding
-        hides the prior, whose shape then does not matter.
+    Average or None
+        None for data so nearly free of noise that rounding hides the prior.
     """
     cavity = Cavity.of(fit, columns)
     if cavity is None:
@@ -96,16 +102,21 @@ def averaged_root(
     weights = np.exp(logs - logs.max())
     log_bent = logs.max() + np.log(weights.sum() / np.exp(log_odds).sum())
     weights[0] += _LEAST_WEIGHT
-    weights *= _gate(log_bent - likelihood.log_evidence(0.0, cavity.squares)) / weights.sum()
+    weights /= weights.sum()
+    gate = _gate(log_bent - likelihood.log_evidence(0.0, cavity.squares))
 
     # Posteriors this sharp cannot be turned back into a prior, so the priors are averaged.
     sharp = signal.trace() > _SHARP
-    average = weights[0] * (np.eye(len(signal)) if sharp else fit.covariance[columns, columns])
+    mixed = weights[0] * (np.eye(len(signal)) if sharp else fit.covariance[columns, columns])
     for weight, rival in zip(weights[1:], rivals, strict=True):
         variances = rival.variances / rival.complement if sharp else rival.variances
-        average += (rival.root * (weight * variances)) @ rival.root.T
-    root, failed = lapack.dpotrf(average, lower=1)
-    return None if failed else root if sharp else _prior_root(root, cavity.precision)
+        mixed += (rival.root * (weight * variances)) @ rival.root.T
+    root, failed = lapack.dpotrf(mixed, lower=1)
+    prior = root * gate**0.5 if sharp else _prior_root(root * gate**0.5, cavity.precision)
+    if failed or prior is None:
+        return None
+    scales = fit.scales[columns, None]
+    return Average(scales * prior, scales * root * ((1 - gate) * (not sharp)) ** 0.5)
 
 
 def _gate(log_bayes_factor: float) -> float:

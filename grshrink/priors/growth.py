@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from grshrink_bases import Basis
-from grshrink_bases.blocks import FloatArray
+from grshrink_bases.blocks import FloatArray, IntArray
 
 from ..binning import binned_residuals
 from ..cache import Statistics
@@ -22,15 +22,22 @@ from .hierarchy import Hierarchy, Hyperprior
 MAX_PASSES = 3
 #: A surface is refined when its knots' mean edf passes this.
 _CROWDED = 0.5
-#: A curve is a candidate when some knot's edf passes this. It is refined twice if the design
-#: stays small, and otherwise once or twice as its finest signal over σ² passes these marks.
-_LOOSE, _SMALL_WIDTH, _STRAIN = 0.75, 96, (2.0, 100.0)
+#: A curve is a candidate when some knot's edf passes this.
+_LOOSE = 0.75
+#: A candidate grows until the design is this wide, which costs little. Beyond that it is refined
+#: once or twice as its finest signal over σ² passes these marks.
+_SMALL_WIDTH, _STRAIN = 96, (2.0, 100.0)
 #: Widths, as multiples of the present one, that take one and two doublings to reach.
 _ONCE, _TWICE = 1.01, 3.0
 _SIXTH_DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1]) / 64
 #: How many standard deviations above chance binned residuals must be to count.
 _SURPRISE = 5.0
-_MAX_CELLS, _MAX_WIDTH = 2**13, 4000
+_MAX_CELLS, _MAX_WIDTH = 2**12, 4000
+#: The numbers of bins that are tried, the share of the rows up to each of the finest, and the
+#: first and last of those that make up each bin.
+_BINS = 2 ** np.arange(5, 10)
+_SHARES = np.arange(1, _BINS[-1] + 1) / _BINS[-1] * (1 - 1e-9)
+_EDGES = np.hstack([(np.arange(bins) + np.c_[0:2]) * (_BINS[-1] // bins) for bins in _BINS])
 
 
 def fit_growing(
@@ -106,44 +113,39 @@ def _unseen(posterior: Posterior) -> dict[int, float]:
     cells = min(2 ** count.bit_length(), _MAX_CELLS)
     sums = binned_residuals(design, problem.statistics.rows, posterior.mean, list(curves), cells)
     variance = max(posterior.residual_squares / count, posterior.sigma**2)
-    wanted: dict[int, float] = {}
-    for (position, basis), pair in zip(curves.items(), sums, strict=True):
-        bins = _most_surprising(pair.cumsum(axis=1), basis.width, count // 2, variance)
-        cycles = _strongest_wave(pair, variance)
-        wanted[position] = max(2 * bins, 5 * cycles, _ONCE * basis.width * bool(cycles))
-    return wanted
+    widths = np.array([basis.width for basis in curves.values()])
+    bins, cycles = _telling_bins(sums, variance, count), _strongest_wave(sums, variance)
+    needed = np.maximum(2 * bins, 5 * cycles)
+    wanted = np.maximum(needed, _ONCE * widths) * ((bins > 0) | (cycles > 0))
+    return dict(zip(curves, wanted.tolist(), strict=True))
 
 
-def _strongest_wave(sums: FloatArray, variance: float) -> int:
-    """Give the cycles of the periodogram's peak, or 0 if chance would match it once in 1,000.
+def _strongest_wave(sums: FloatArray, variance: float) -> IntArray:
+    """Give the cycles at each periodogram's peak, or 0 if chance matches it once in 1,000.
 
-    `sums` (2, cells) holds the weights and the weighted residuals.
+    `sums` (curves, 2, cells) holds the weights and the weighted residuals.
     """
-    cells = sums.shape[1]
-    power = np.abs(np.fft.rfft(sums[1])[: cells // 4]) ** 2
-    # Evenly spaced values repeat a peak at higher frequencies.
-    cycles = int((power >= 0.9 * power.max()).argmax())
-    return cycles if power.max() > variance * sums[0].sum() * np.log(1000 * len(power)) else 0
+    power = np.abs(np.fft.rfft(sums[:, 1])[:, : sums.shape[2] // 4]) ** 2
+    peak = power.max(axis=1)
+    # Evenly spaced values repeat a peak at higher frequencies, so the first is taken.
+    cycles = (power >= 0.9 * peak[:, None]).argmax(axis=1)
+    return np.asarray(cycles * (peak > variance * sums[0, 0].sum() * np.log(1000 * power.shape[1])))
 
 
-def _most_surprising(totals: FloatArray, least: int, most: int, variance: float) -> int:
-    """Find the number of equally full bins whose mean residuals most defy chance, or give 0.
+def _telling_bins(sums: FloatArray, variance: float, count: int) -> IntArray:
+    """Give the number of equally full bins whose mean residuals most defy chance, or 0.
 
-    `totals` (2, cells) holds running sums of the weights and of the weighted residuals.
+    This finds the sharp features that a periodogram spreads thin.
     """
-    best, highest, bins = 0, _SURPRISE, 2 ** least.bit_length()
-    while bins <= min(most, totals.shape[1] // 2):
-        ends = totals[0].searchsorted(np.arange(1, bins + 1) * (totals[0, -1] / bins * (1 - 1e-9)))
-        sums = totals[:, ends]
-        sums[:, 1:] -= sums[:, :-1].copy()
-        weights, residuals = sums[:, sums[0] > 0]
-        surprise = (residuals**2 @ (1 / weights) / variance - len(weights)) / (
-            2 * len(weights)
-        ) ** 0.5
-        if surprise > highest:
-            best, highest = bins, surprise
-        bins *= 2
-    return best
+    totals = np.zeros((len(sums), 2, _BINS[-1] + 1))
+    for total, running in zip(totals, sums.cumsum(axis=2), strict=True):
+        total[:, 1:] = running[:, running[0].searchsorted(_SHARES * running[0, -1])]
+    weights, residuals = (totals[..., _EDGES[1]] - totals[..., _EDGES[0]]).transpose(1, 0, 2)
+    filled = weights > 0
+    squares = residuals**2 / (np.where(filled, weights, 1) * variance)
+    excess, dof = np.add.reduceat([squares - filled, filled], _BINS - _BINS[0], axis=2)
+    surprise = excess / np.sqrt(2 * dof) * (count >= 2 * _BINS)
+    return np.asarray(_BINS[surprise.argmax(axis=1)] * (surprise.max(axis=1) > _SURPRISE))
 
 
 def _finer(problem: Problem, wanted: dict[int, float]) -> dict[int, Basis]:

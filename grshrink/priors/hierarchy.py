@@ -23,7 +23,6 @@ _FACTOR_SD = 2.0
 _START = 0.1
 #: The prior mean of the level of a smooth's knots. That of any other level is zero.
 _KNOTS_LEVEL = 2.0
-ROUGH = 3.0
 
 
 class Hyperprior(NamedTuple):
@@ -72,9 +71,8 @@ class Hierarchy:
     ) -> "Hierarchy":
         """Maximise, starting from an `earlier` fit, perhaps on coarser bases.
 
-        The terms at the positions `afresh` take nothing from the earlier fit.
-
-        The pooled columns' variances are in proportion to `pattern`, and by default equal.
+        The terms at the positions `afresh` take nothing from the earlier fit. The pooled
+        columns' variances are in proportion to `pattern`, and by default equal.
         """
         is_pooled = np.array([_is_pooled(group, hyperprior) for group in problem.groups], bool)
         lengths = squared_lengths(problem.X.T)
@@ -147,7 +145,8 @@ def _layout(
         else:
             features[columns, theta.start], start[theta.start] = hyperprior.level_sd, level
         if group.kind == "knots":
-            rough = (4 * np.log(len(group.features) / ROUGH) - _KNOTS_LEVEL) / hyperprior.level_sd
+            # At this level a third of the bends are fitted, which leads to any rough mode.
+            rough = (4 * np.log(len(group.features) / 3) - _KNOTS_LEVEL) / hyperprior.level_sd
             start[theta.start] = max(level, rough)
         if hyperprior.profile:
             features[columns, theta.start + 1 : theta.stop] = hyperprior.profile * group.features
