@@ -96,14 +96,15 @@ def test_the_averaged_prior_reproduces_the_average_of_every_shape_and_level():
     unit = root @ root.T / np.sum((X[:, group] @ root) ** 2)
     models = [np.diag(variances), *(with_block(np.exp(level) * unit) for level in levels)]
     level_prior = stats.norm.pdf(levels, 4, 5) / stats.norm.pdf(np.arange(-5, 33), 4, 5).sum()
-    weights = np.exp([log_density(X, y, model, 3.0) for model in models])
-    weights *= [np.exp(2.0), *(np.exp(-1.0) * level_prior)]
-    assert 0.05 < weights[0] / weights.sum() < 0.95
+    weights = np.exp([log_density(X, y, model, 1.0) for model in models])
+    weights *= [1, *(np.exp(-1.0) * level_prior)]
+    log_occam = np.log(weights[1:].sum() / weights[0])  # so that both sides count
+    weights[0] *= np.exp(log_occam)
     expected = weights @ np.array([posterior_mean(model) for model in models]) / weights.sum()
 
-    likelihood = Likelihood(30, 3.0, 0.0)
+    likelihood = Likelihood(30, 1.0, 0.0)
     fit = Regression(X, y, likelihood).given(np.log(variances))
-    prior = averaging.average(fit, likelihood, group, 2.0, [Shape(root, -1.0)]).prior
+    prior = averaging.average(fit, likelihood, group, log_occam, [Shape(root, -1.0)]).prior
     assert_allclose(posterior_mean(with_block(prior @ prior.T)), expected, atol=1e-4)
 
 
