@@ -8,7 +8,7 @@ from benchmarks.suites import ADDITIVE, CURVES, generator
 from benchmarks.timing import show
 from grshrink import GRShrink
 
-REPLICATES, PEER_REPLICATES = 200, 40
+REPLICATES, PEER_REPLICATES = 200, 30
 
 GAM = """
 fit <- mgcv::gam(as.formula(formula), data = train, method = "REML")

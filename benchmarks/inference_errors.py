@@ -40,7 +40,7 @@ def series_row(name, curve, n, rho):
 
 
 def series_rows():
-    for n, rho in (100, 0.7), (200, 0.7), (1000, 0.7), (400, 0.3), (400, 0.9):
+    for n, rho in (60, 0.7), (100, 0.7), (200, 0.7), (1000, 0.7), (400, 0.3), (400, 0.9):
         yield series_row("line", lambda x: 3 * x, n, rho)
     yield series_row("two cycles", sine(2, 2), 400, 0.7)
 

@@ -20,7 +20,7 @@ from .rowwise import LinearFit
 from .serial import Errors, Whitened
 
 #: The gain in log evidence for which zero is given up.
-CLEAR_GAIN = 3.0
+CLEAR_GAIN = 4.0
 #: Standard errors of residual autocorrelation below which no search is worth making. A short
 #: series gets a lower bar, since a curve can absorb most of its correlation.
 _SUSPECT, _SHORT = 2.0, 400
@@ -104,7 +104,7 @@ def estimate(problem: Problem, independent: Posterior, along: list[Axis]) -> tup
     for axis in along:
         if _suspicion(independent, axis) > _SUSPECT * min(np.sqrt(problem.nobs / _SHORT), 1):
             errors = Errors(problem.statistics, axis.order)
-            rho, evidence = _climb(partial(evidence_at, problem, errors))
+            rho, evidence = _climb(partial(evidence_at, problem, errors), independent.log_evidence)
             if evidence > most:
                 best, most = (axis, rho), evidence
     return best
@@ -126,7 +126,7 @@ def _suspicion(posterior: Posterior, axis: Axis) -> float:
     return float((residuals[1:] @ residuals[:-1] / squares + taken) * np.sqrt(left))
 
 
-def _climb(evidence: Callable[[float], float]) -> tuple[float, float]:
+def _climb(evidence: Callable[[float], float], at_zero: float) -> tuple[float, float]:
     """Walk uphill in artanh ρ, then fit parabolas. Give ρ, to three places, and its evidence."""
 
     def rho_at(steps: float) -> float:
@@ -134,17 +134,18 @@ def _climb(evidence: Callable[[float], float]) -> tuple[float, float]:
 
     @cache
     def height(steps: float) -> float:
-        return evidence(rho_at(steps))
+        return evidence(rho_at(steps)) if rho_at(steps) else at_zero
 
-    at = _START
-    while at < _LARGEST and height(at + 1) > height(at):
-        at += 1
-    while at > 1 and height(at - 1) > height(at):
-        at -= 1
-    best: float = at
+    best: float = _START
+    while best > 1 and height(best - 1) > height(best):
+        best -= 1
+    while best < _LARGEST and height(best + 1) > height(best):
+        best += 1
     for width in 1, 0.25:
         below, here, above = height(best - width), height(best), height(best + width)
         if (bend := 2 * here - below - above) > 0:
             vertex = best + width * float(np.clip((above - below) / (2 * bend), -1, 1))
             best = max(vertex, best, key=height)
+        if height(best) <= at_zero:
+            break
     return rho_at(best), height(best)

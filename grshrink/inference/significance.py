@@ -86,8 +86,9 @@ def nested(scores: Scores, unit: int) -> Test:
         statistics = gains / dofs
     if scores.covariance is not None:
         # Satterthwaite's approximation, since few clusters could not estimate an inverse.
-        traces = np.cumsum(scores.covariance.diagonal())[sizes - 1]
-        squares = (scores.covariance**2).cumsum(axis=0).cumsum(axis=1).diagonal()[sizes - 1]
+        covariance = scores.covariance + 1e-12 * np.eye(len(scores.values))
+        traces = np.cumsum(covariance.diagonal())[sizes - 1]
+        squares = (covariance**2).cumsum(axis=0).cumsum(axis=1).diagonal()[sizes - 1]
         statistics, dofs = statistics * dofs / traces, traces**2 / squares
     best = np.argmax(gains - 2 * sizes)
     pvalue = cauchy_average(tail(statistics, dofs, residual_dofs), _WEIGHTS)
