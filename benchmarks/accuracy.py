@@ -56,8 +56,17 @@ def rows(cases, rivals):
     yield ["geometric mean", "", *(f"{mean:.3f}" for mean in np.exp(np.log(values).mean(axis=0)))]
 
 
+def edf_of_a_line_and_a_null_term(n: int) -> list[str]:
+    functions = [suites.sine(1), lambda x: 2 * x, suites.null]
+    case = suites.additive("line and null", functions, n, 0.5, replicates=100)
+    fits = (GRShrink.from_formula(case.formula(), draw.train).fit() for draw in case.draws())
+    edf = np.array([fit.terms["edf"].iloc[2:] for fit in fits])
+    return [f"{n:,}", *(f"{np.mean(each):.2f} ({np.median(each):.2f})" for each in edf.T)]
+
+
 if __name__ == "__main__":
     print(hardware())
+    show(["rows", "line", "null term"], map(edf_of_a_line_and_a_null_term, (200, 5000)))
     for name in sys.argv[1:] or SUITES:
         cases, rivals = SUITES[name]
         show([name, "rows", *rivals], rows(cases, rivals))

@@ -125,7 +125,7 @@ def _hyperprior(problem: Problem) -> Hyperprior:
     """Give profiles their full freedom only when each smooth has rows enough to show one."""
     curves = sum(group.kind == "knots" for group in problem.groups)
     profile = 1 / (1 + (_PROFILE_ROWS * curves / max(problem.nobs, 1)) ** 2)
-    return Hyperprior(level_sd=5.0, profile=profile, pools_factors=False, tolerance=0.01)
+    return Hyperprior(level_sd=5.0, profile=profile, pools_factors=False, tolerance=1e-3)
 
 
 def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, Selection | None, dict[str, str]]:

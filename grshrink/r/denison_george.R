@@ -73,7 +73,9 @@ rules <- list(
   JamesStein = function(t2, m, ...) fixed_weight(if (m < 3) 1 else max(0, 1 - (m - 2) / t2), t2, m),
   Adaptive = function(t2, m, concentration, eigenvalue) {
     centre <- c(eigenvalue, 1) / (1 + eigenvalue)
-    if (eigenvalue <= 0.01) return(list(w = centre[1], spread = centre[1], doubt = 0))  # too faint
+    if (eigenvalue <= 0.01 || is.infinite(concentration)) {
+      return(list(w = centre[1], spread = centre[1], doubt = 0))
+    }
     beta_rule(t2, m, concentration * centre[1], concentration * centre[2])
   }
 )

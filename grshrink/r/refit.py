@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.blocks import FloatArray
+from grshrink_bases.blocks import FloatArray, dense
 from grshrink_bases.errors import DataError, GRShrinkError, PriorError
 
 from .. import priors
@@ -15,7 +15,6 @@ from ..canonical import Canonical
 from ..inference import Fit
 from ..mixing import mix_position
 from ..posterior import Posterior
-from ..prediction import raw_columns
 from ..results import Results
 from . import session
 
@@ -52,7 +51,7 @@ def crosscheck(results: Results) -> pd.DataFrame:
         )
 
     table = problem.statistics.rows.table
-    raw, weights = raw_columns(design, table), design.weights(table)
+    raw, weights = np.hstack([dense(b) for b in design.blocks(table)]), design.weights(table)
     parts = problem.unshrunk_columns, problem.shrunk_columns
     free, shrunk = (part.coding.lift(np.eye(len(part.term))) for part in parts)
     against, refit, options = _method(prior, posterior)
@@ -96,7 +95,9 @@ def _method(prior: priors.Prior, posterior: Posterior) -> tuple[str, str, dict[s
             "prior_root": smoother.hat * np.sqrt(smoother.eigenvalues / smoother.shrinkage),
             "block": np.unique(smoother.shrinkage, return_inverse=True)[1],  # keeps ties together
         }
-        return "denison_george.R", "refit_adaptive", given | {"concentration": prior.concentration}
+        # With more plain columns than rows, the weights are ridge's.
+        concentration = prior.concentration if smoother.shrinkage_sd.any() else np.inf
+        return "denison_george.R", "refit_adaptive", given | {"concentration": concentration}
     if isinstance(prior, priors.ComponentRule) and type(prior).__name__ in priors.__all__:
         options = asdict(prior)
         if prior == priors.OrthogonalBayes():

@@ -14,6 +14,7 @@ from grshrink import GRShrink, PriorError, priors
 from grshrink.priors import averaging, evidence, selection
 from grshrink.priors.chains import ConvergenceWarning
 from grshrink.priors.evidence import Likelihood, Regression
+from grshrink.r import crosscheck
 from grshrink_bases.basis import Shape
 from grshrink_formulas.rows import MemoryRows
 
@@ -183,6 +184,11 @@ def test_a_few_effects_are_found_among_more_columns_than_rows():
     assert np.sum((results.params - truth) ** 2) < 0.3
     assert results.edf < 8
     assert 0.6 < results.scale < 1.6
+
+
+def test_r_reproduces_the_last_step_with_more_columns_than_rows(r):
+    X, y, _ = small_regression(0, 20, 40)
+    assert crosscheck(GRShrink(y, X).fit())["relative"].max() < 1e-8
 
 
 def test_a_curve_is_found_beside_more_columns_than_rows():
