@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_bases.blocks import Block, FloatArray, IntArray, dense, multiply_all
 
 #: A linear map of coefficients, applied to each column of a (p, k) matrix.
 Linear: TypeAlias = Callable[[FloatArray], FloatArray]
@@ -66,11 +66,12 @@ class Covariance:
         total = sum(sign * squared_lengths(linear(factor)) for sign, factor in self._factors())
         return np.asarray(np.maximum(total, 0))
 
-    def of_rows(self, rows: FloatArray) -> FloatArray:
-        """Give the variance of each entry of ``rows @ coefficients``, for `rows` (n, p)."""
-        total = squared_lengths(rows @ self.root)
+    def of_rows(self, *blocks: Block) -> FloatArray:
+        """Give the variance of each row of `blocks`, side by side, times the coefficients."""
+        total = squared_lengths(multiply_all(blocks, self.root))
         if self.diagonal is None or self.deflation is None:
             return total
+        rows = np.hstack([dense(block) for block in blocks])
         unseen = rows**2 @ self.diagonal - squared_lengths(rows @ self.deflation)
         return np.asarray(total + np.maximum(unseen, 0))
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from grshrink_bases.blocks import FloatArray, Mask, dense, multiply_all
+from grshrink_bases.blocks import FloatArray, Mask, multiply_all
 from grshrink_formulas import Design, Rows, Table
 
 from . import intervals
@@ -55,10 +55,6 @@ def weighted_residuals(design: Design, coefficients: FloatArray, table: Table) -
     """Give residuals times the roots of their weights, which all have variance σ²."""
     errors, weights = residuals(design, coefficients, table), design.weights(table)
     return errors if weights is None else errors * np.sqrt(weights)
-
-
-def raw_columns(design: Design, table: Table) -> FloatArray:
-    return np.concatenate([dense(block) for block in design.blocks(table)], axis=1)
 
 
 def chunk_rows(cells_per_row: int) -> int:
@@ -119,7 +115,8 @@ class Prediction:
     @cached_property
     def var_pred_mean(self) -> FloatArray:
         design = self._record.design
-        return self._query.map(partial(_variances, self._record), design.width)
+        cost = max(min(design.width, 512), evaluation_cost(design))
+        return self._query.map(partial(_variances, self._record), cost)
 
     @cached_property
     def var_resid(self) -> FloatArray:
@@ -198,7 +195,7 @@ _COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower",
 
 
 def _variances(record: Record, table: Table) -> FloatArray:
-    return record.covariance.of_rows(raw_columns(record.design, table))
+    return record.covariance.of_rows(*record.design.blocks(table))
 
 
 def _normals(size: int) -> FloatArray:

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .blocks import Block, FloatArray, add, multiply, scale_rows
+from .blocks import Block, FloatArray, add, multiply, scale_rows, with_rows
 from .errors import DataError, FormulaError
 
 #: The most columns that one basis may have.
@@ -96,6 +97,17 @@ class Basis(ABC):
         """The published columns as combinations of the raw ones, (width, k)."""
         return np.eye(self.width)
 
+    def published(self, raw: FloatArray) -> FloatArray:
+        """Express `raw` coefficients (..., width, j) as those of the published columns."""
+        return raw if self._inverse is None else np.asarray(self._inverse @ raw)
+
+    @cached_property
+    def _inverse(self) -> FloatArray | None:
+        if np.array_equal(self.expansion, np.eye(self.width)):
+            return None
+        orthonormal, triangle = np.linalg.qr(self.expansion)
+        return np.linalg.solve(triangle, orthonormal.T)
+
     @property
     def constant(self) -> FloatArray | None:
         """The combination of raw columns that is 1 everywhere, if the published ones span it."""
@@ -147,23 +159,23 @@ class Basis(ABC):
         if values.min() >= low and values.max() <= high:
             return self._extended(x, derivative, axis, current + 1)
 
-        def at(where: FloatArray, order: int, factors: FloatArray) -> Block:
-            moved = x.copy()
-            moved[:, current] = where
-            return scale_rows(self._extended(moved, order, axis, current + 1), factors)
-
-        edge = values.clip(low, high)
-        outward = np.where(values < low, low - high, high - low)
+        edge = x.copy()
+        edge[:, current] = values.clip(low, high)
+        rows = np.flatnonzero(values != edge[:, current])
         order = derivative if axis == current else 0
-        outside = (values != edge).astype(np.float64)
-        tangent, chord = _slopes((values - edge) / outward, order) * outside / outward**order
-        near = (edge - _TANGENT_STEP * outward).clip(low, high)
-        tangent /= np.where(near == edge, 1, (edge - near) / outward)
-        far = np.where(values < low, high, low)
-        pieces = [at(near, derivative - order, -tangent), at(far, derivative - order, -chord)]
-        if order:
-            return add([at(edge, order, 1 - outside), at(edge, 0, tangent + chord), *pieces])
-        return add([at(edge, derivative, 1 + tangent + chord), *pieces])
+        end, far = np.where(values[rows] < low, [[low], [high]], [[high], [low]])
+        near = end + _TANGENT_STEP * (far - end)
+        tangent, chord = _slopes((values[rows] - end) / (end - far), order) / (end - far) ** order
+        tangent /= np.where(near == end, 1, (end - near) / (end - far))
+
+        def at(where: FloatArray, factors: FloatArray) -> Block:
+            moved = x[rows]
+            moved[:, current] = where
+            block = self._extended(moved, derivative - order, axis, current + 1)
+            return scale_rows(block, factors)
+
+        ends = at(end, tangent + chord + (order == 0)), at(near, -tangent), at(far, -chord)
+        return with_rows(self._extended(edge, derivative, axis, current + 1), rows, add(ends))
 
 
 def _slopes(distance: FloatArray, derivative: int) -> FloatArray:

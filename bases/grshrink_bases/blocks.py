@@ -50,23 +50,23 @@ def dense(block: Block) -> FloatArray:
 
 def multiply(block: Block, coefficients: FloatArray) -> FloatArray:
     """Compute ``dense(block) @ coefficients`` for a vector or a matrix."""
-    if not isinstance(block, Banded) or shape(block)[0] < COMPILED_ROWS:
-        return dense(block) @ coefficients
-    from .kernels import banded_product
-
-    padded = np.zeros((block.width + RUN - 1, coefficients.size // block.width))
-    padded[: block.width] = coefficients.reshape(block.width, -1)
-    product = np.zeros((shape(block)[0], padded.shape[1]))
-    banded_product(block.start, block.values, padded, product)
-    return product.reshape(len(product), *coefficients.shape[1:])
+    return multiply_all([block], coefficients)
 
 
 def multiply_all(blocks: Sequence[Block], coefficients: FloatArray) -> FloatArray:
     """Multiply `blocks`, set side by side, by `coefficients`."""
-    first = shape(blocks[0])[1]
-    total = multiply(blocks[0], coefficients[:first])
-    for block in blocks[1:]:
-        total += multiply(block, coefficients[first : (first := first + shape(block)[1])])
+    rows, first = shape(blocks[0])[0], 0
+    total = np.zeros((rows, *coefficients.shape[1:]))
+    for block in blocks:
+        own = coefficients[first : (first := first + shape(block)[1])]
+        if isinstance(block, Banded) and rows >= COMPILED_ROWS:
+            from .kernels import banded_product
+
+            padded = np.zeros((block.width + RUN - 1, own.size // block.width))
+            padded[: block.width] = own.reshape(block.width, -1)
+            banded_product(block.start, block.values, padded, total.reshape(rows, -1))
+        else:
+            total += np.dot(dense(block), own)
     return total
 
 
@@ -92,6 +92,23 @@ def add(blocks: Sequence[Block]) -> Block:
         return sum(map(dense, blocks[1:]), dense(blocks[0]))
     start = np.concatenate([block.start for block in banded])
     return Banded(start, np.concatenate([block.values for block in banded]), banded[0].width)
+
+
+def with_rows(block: Block, rows: IntArray, others: Block) -> Block:
+    """Copy `block`, with `others` in place of the given `rows`. They may have more bands."""
+    if not (isinstance(block, Banded) and isinstance(others, Banded)):
+        whole = np.array(dense(block))
+        whole[rows] = dense(others)
+        return whole
+    size = max(len(block.start), len(others.start)), shape(block)[0]
+    start, values = np.zeros(size, np.int32), np.zeros((*size, RUN))
+    start[: len(block.start)], values[: len(block.start)] = block.start, block.values
+    values[:, rows] = 0
+    start[: len(others.start), rows], values[: len(others.start), rows] = (
+        others.start,
+        others.values,
+    )
+    return Banded(start, values, block.width)
 
 
 def as_banded(block: Block) -> Banded:

@@ -87,13 +87,17 @@ def banded_product(
     """Add banded rows times `coefficients` (width + 3, k) into `product` (n, k)."""
     for band in range(start.shape[0]):
         for row in range(start.shape[1]):
+            a, b = values[band, row, 0], values[band, row, 1]
+            c, d = values[band, row, 2], values[band, row, 3]
+            if a == 0 and b == 0 and c == 0 and d == 0:  # most extrapolating bands are empty
+                continue
             at = np.uint64(start[band, row])
             for column in range(product.shape[1]):
                 product[row, column] += (
-                    values[band, row, 0] * coefficients[at, column]
-                    + values[band, row, 1] * coefficients[at + np.uint64(1), column]
-                    + values[band, row, 2] * coefficients[at + np.uint64(2), column]
-                    + values[band, row, 3] * coefficients[at + np.uint64(3), column]
+                    a * coefficients[at, column]
+                    + b * coefficients[at + np.uint64(1), column]
+                    + c * coefficients[at + np.uint64(2), column]
+                    + d * coefficients[at + np.uint64(3), column]
                 )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise, product
 from numbers import Integral
 from typing import Self
@@ -81,16 +82,21 @@ class Mix(Basis):
         kept = tuple(candidates.values())
         return replace(self, limits=kept[0].limits, candidates=kept)
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(candidate.width for candidate in self.candidates)
 
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         return np.hstack([dense(each.inside(x, derivative, axis)) for each in self.candidates])
 
-    @property
+    @cached_property
     def expansion(self) -> FloatArray:
         return np.asarray(block_diag(*(each.expansion for each in self.candidates)))
+
+    def published(self, raw: FloatArray) -> FloatArray:
+        edges = np.cumsum([each.width for each in self.candidates[:-1]], dtype=np.intp)
+        pairs = zip(self.candidates, np.split(raw, edges, axis=-2), strict=True)
+        return np.concatenate([each.published(own) for each, own in pairs], axis=-2)
 
     @property
     def parts(self) -> tuple[Part, ...]:

@@ -49,13 +49,8 @@ def names(term: Term) -> list[str]:
 def spline_coefficients(term: Term, raw: FloatArray) -> FloatArray:
     """Express a smooth's `raw` coefficients (width, q) in its published columns."""
     assert term.basis is not None
-    expansion = term.basis.expansion
-    if np.array_equal(expansion, np.eye(len(expansion))):
-        return raw
-    orthonormal, triangle = np.linalg.qr(expansion)
-    copies = raw.reshape(term.copies, len(expansion), raw.shape[1])
-    solved = np.linalg.solve(triangle, orthonormal.T @ copies)
-    return np.asarray(solved.reshape(term.copies * len(triangle), raw.shape[1]), np.float64)
+    solved = term.basis.published(raw.reshape(term.copies, term.basis.width, raw.shape[1]))
+    return solved.reshape(term.copies * solved.shape[1], raw.shape[1])
 
 
 def recoded(terms: Sequence[Term], raw: Sequence[FloatArray]) -> list[FloatArray]:
