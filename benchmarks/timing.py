@@ -24,7 +24,8 @@ min(times)
 
 
 def best(call) -> float:
-    """The least of several wall-clock times, in seconds."""
+    """The least of several wall-clock times, in seconds, after one call to warm up."""
+    call()
     times = []
     while sum(times) < BUDGET or (len(times) < 3 and sum(times) < 5 * BUDGET):
         start = time.perf_counter()
