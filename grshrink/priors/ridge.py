@@ -76,9 +76,14 @@ def _estimate(problem: Problem, variances: FloatArray) -> Estimate:
 
 
 def _penalised_squares(canonical: Canonical) -> float:
-    return canonical.residual_squares + float(
-        canonical.scores**2 @ (1 / (1 + canonical.eigenvalues))
-    )
+    """Give |y − Xβ|² + the penalty, at the posterior mean."""
+    y, eigenvalues = canonical.problem.y, canonical.eigenvalues
+    left = canonical.scores**2 / (1 + eigenvalues)
+    # Subtracting gives no weight to the faintest components, whose scores are inexact. It only
+    # cancels badly when the prior's signal is vast.
+    if eigenvalues.sum() < 1e7:
+        return float(y @ y - left @ eigenvalues)
+    return canonical.residual_squares + float(left.sum())
 
 
 def ridge_noise(canonical: Canonical) -> Noise:
