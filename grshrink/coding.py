@@ -27,6 +27,7 @@ class Group(NamedTuple):
     columns: slice
     features: FloatArray  #: (m, f): log variance = level + features @ standard normals
     copy: int = 0  #: which level of a smooth's `by` factor
+    part: int = 0  #: position among a smooth's basis's parts
 
 
 class _Piece(NamedTuple):
@@ -35,6 +36,7 @@ class _Piece(NamedTuple):
     expansion: FloatArray  #: (raw columns, m)
     features: FloatArray | None = None
     copy: int = 0
+    part: int = 0
 
 
 @dataclass(frozen=True)
@@ -101,11 +103,13 @@ def encode(
             plain.append(column)
     blocks, count = [], len(plain)
     for position in others:
-        for kind, raw, expansion, features, copy in _pieces(design, statistic, position, per_level):
+        for kind, raw, expansion, features, *which in _pieces(
+            design, statistic, position, per_level
+        ):
             if size := expansion.shape[1]:
                 target = slice(count, count := count + size)
                 features = np.empty((size, 0)) if features is None else features
-                groups.append(Group(position, kind, target, features, copy))
+                groups.append(Group(position, kind, target, features, *which))
                 blocks.append((raw, target, expansion))
     indices = np.array(plain, dtype=np.intp)
     intercept = None if design.intercept is None else design.slices[design.intercept].start
@@ -139,7 +143,7 @@ def _smooth_pieces(term: Term, start: int, statistic: Statistic, level: bool) ->
             earlier = _orthonormal(root, constant[:, None])
             if level and term.by is None:
                 yield _Piece("polynomial", raw, constant[:, None], copy=copy)
-        for kind, expansion, features in basis.parts:
+        for part, (kind, expansion, features) in enumerate(basis.parts):
             if basis.orthogonal:
                 values = root @ expansion
                 explained = (root @ earlier).T @ values
@@ -148,7 +152,7 @@ def _smooth_pieces(term: Term, start: int, statistic: Statistic, level: bool) ->
                 expansion = (expansion - earlier @ explained) * informed
                 if kind == "polynomial":
                     earlier = np.hstack([earlier, _orthonormal(root, expansion)])
-            yield _Piece(kind, raw, expansion, features, copy)
+            yield _Piece(kind, raw, expansion, features, copy, part)
 
 
 def _orthonormal(root: FloatArray, expansion: FloatArray) -> FloatArray:

@@ -1,7 +1,7 @@
 """What every basis does: learn from a variable's distinct values, then evaluate anywhere."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from numbers import Integral
@@ -121,6 +121,10 @@ class Basis(ABC):
     def refined(self) -> Self | None:
         """Make a finer basis for the same data, unless this one's size is final."""
         return None
+
+    def refined_for(self, parts: Collection[int]) -> Self | None:
+        """Refine only what the `parts` at these positions need, where they can grow apart."""
+        return self.refined()
 
     def fit(self, *variables: ArrayLike) -> Self:
         """Learn from arrays, one per variable, leaving out rows with a missing value."""

@@ -1,6 +1,6 @@
 """Bases of two variables: ``s(x, z)`` and ``thin_plate(x, z)``."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -17,6 +17,8 @@ _MAX_SIDE = 34
 _START_SITES = 60
 _MAX_SITES = 960
 _KEPT_QUANTILES = 257
+#: Positions among a tensor's parts.
+_CURVES, _INTERACTION = (3, 4), 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,9 +69,15 @@ class Tensor(Basis):
         return replace(self, breaks=tuple(breaks))
 
     def refined(self) -> Self | None:
+        return self.refined_for({_INTERACTION})
+
+    def refined_for(self, parts: Collection[int]) -> Self | None:
+        """Refine both axes for the interaction, and one for a variable's own curve."""
         if self.k is not None or not self._values:
             return None
-        finer = self._resized([min(3 * each.width // 2, _MAX_SIDE) for each in self._margins])
+        factors = [1.5 if _INTERACTION in parts else 2 if own in parts else 1 for own in _CURVES]
+        pairs = zip(factors, self._margins, strict=True)
+        finer = self._resized([min(int(factor * each.width), _MAX_SIDE) for factor, each in pairs])
         return finer if finer.width > self.width else None
 
     @cached_property

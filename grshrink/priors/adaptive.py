@@ -11,11 +11,12 @@ from numbers import Real
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError
 
-from ..canonical import Shrinkage
+from ..canonical import ENOUGH_DOF, Canonical, Noise, Shrinkage
 from ..decomposition import decompose
 from ..kummer import beta_moments
 from ..posterior import Estimate, Posterior
@@ -35,6 +36,8 @@ _PROFILE_ROWS = 125
 _CAUTION = 10.0
 #: The eigenvalue below which a component keeps ridge's weight.
 _FAINT = 0.01
+#: The chance of residuals so small below which an estimate of σ is given up.
+_REFUTED = 1e-6
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ class Adaptive(Prior):
         noise = ridge_noise(canonical)
         if sigma is not None:
             noise = noise._replace(sigma=sigma)
+        noise = _unless_refuted(noise, canonical)
         eigenvalues = canonical.pooled(canonical.eigenvalues) / canonical.sizes
         t_squared = canonical.pooled((canonical.scores / noise.sigma) ** 2)
         shrinkage = Shrinkage(eigenvalues / (1 + eigenvalues))
@@ -102,6 +106,19 @@ class Adaptive(Prior):
                 eigenvalues, t_squared, canonical.sizes, self.concentration
             )
         return prior.turn_back(canonical.estimate(shrinkage, noise))
+
+
+def _unless_refuted(noise: Noise, canonical: Canonical) -> Noise:
+    """Take σ from least squares if the residuals of that fit are far too small for `noise`.
+
+    The search for variances cannot resolve noise below about 1e-7 of the signal.
+    """
+    dof, given = canonical.residual_dof, canonical.problem.sigma is not None
+    if given or dof < ENOUGH_DOF:
+        return noise
+    if special.chdtr(dof, canonical.residual_squares / noise.sigma**2) > _REFUTED:
+        return noise
+    return canonical.noise()._replace(unseen_variance=noise.unseen_variance)
 
 
 def centred_shrinkage(

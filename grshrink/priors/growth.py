@@ -46,19 +46,19 @@ def fit_growing(
     """Fit the variances on finer and finer bases, and `finish` the last fit."""
     fit, checked, passes = Hierarchy.fit(problem, hyperprior), False, 0
     while passes < MAX_PASSES and not problem.controls:
-        finer, unseen = _finer(fit.problem, _cramped(fit)), {}
+        finer, unseen = _relieved(fit), {}
         if not finer:
             posterior = finish(fit)
             if checked or passes + 2 > MAX_PASSES:
                 return posterior
-            finer = unseen = _finer(fit.problem, _unseen(posterior))
+            finer = unseen = _finer(fit.problem, _unseen(posterior), {})
             if not finer:
                 return posterior
             checked, passes = True, passes + 1
         fit = Hierarchy.fit(fit.problem.with_bases(finer), hyperprior, fit, afresh=unseen)
         passes += 1
     posterior = finish(fit)
-    wanting = _finer(fit.problem, _cramped(fit))
+    wanting = _relieved(fit)
     if problem.controls or not wanting:
         return posterior
     names = ", ".join(problem.design.terms[position].name for position in wanting)
@@ -66,11 +66,12 @@ def fit_growing(
     return replace(posterior, notes={**posterior.notes, "Basis": note})
 
 
-def _cramped(fit: Hierarchy) -> dict[int, float]:
-    """Say how many raw columns each smooth wants, if its fit strains against its knots."""
+def _relieved(fit: Hierarchy) -> dict[int, Basis]:
+    """Refine the basis of each smooth whose fit strains against its knots."""
     design, conditional = fit.problem.design, fit.mode.conditional
     noise = fit.likelihood.variance(conditional.squares)
     wanted: dict[int, float] = {}
+    parts: dict[int, set[int]] = {}
     for group, columns, _ in fit.members:
         term = design.terms[group.term]
         if term.basis is None or group.kind != "knots":
@@ -84,7 +85,8 @@ def _cramped(fit: Hierarchy) -> dict[int, float]:
             growth = max(growth, (_SMALL_WIDTH - design.width) / term.width)
         if growth > 1:
             wanted[group.term] = max(growth * term.basis.width, wanted.get(group.term, 0))
-    return wanted
+            parts.setdefault(group.term, set()).add(group.part)
+    return _finer(fit.problem, wanted, parts)
 
 
 def _finest_signal(conditional: Conditional, columns: slice) -> float:
@@ -108,14 +110,14 @@ def _unseen(posterior: Posterior) -> dict[int, float]:
         if (basis := term.basis) and len(basis.limits) == 1 and getattr(basis, "k", 0) is None
     }
     # Under correlated errors, runs of like residuals are expected.
-    if not curves or type(problem.statistics) is not Statistics or count < 6 * design.width:
+    if not curves or type(problem.statistics) is not Statistics or count < 3 * design.width:
         return {}
     cells = min(2 ** count.bit_length(), _MAX_CELLS)
     sums = binned_residuals(design, problem.statistics.rows, posterior.mean, list(curves), cells)
     variance = max(posterior.residual_squares / count, posterior.sigma**2)
     widths = np.array([basis.width for basis in curves.values()])
     bins, cycles = _telling_bins(sums, variance, count), _strongest_wave(sums, variance)
-    needed = np.maximum(2 * bins, 5 * cycles)
+    needed = np.maximum(2 * bins, 5 * cycles).clip(min=_SMALL_WIDTH - design.width)
     wanted = np.maximum(needed, _ONCE * widths) * ((bins > 0) | (cycles > 0))
     return dict(zip(curves, wanted.tolist(), strict=True))
 
@@ -148,13 +150,15 @@ def _telling_bins(sums: FloatArray, variance: float, count: int) -> IntArray:
     return np.asarray(_BINS[surprise.argmax(axis=1)] * (surprise.max(axis=1) > _SURPRISE))
 
 
-def _finer(problem: Problem, wanted: dict[int, float]) -> dict[int, Basis]:
+def _finer(
+    problem: Problem, wanted: dict[int, float], parts: dict[int, set[int]]
+) -> dict[int, Basis]:
     """Refine each basis until it has the `wanted` width, as far as it and the design allow."""
     finer, width = {}, problem.design.width
     for position, target in wanted.items():
         term = problem.design.terms[position]
-        basis = term.basis
-        while basis is not None and basis.width < target and (basis := basis.refined()):
+        basis, strained = term.basis, parts.get(position, ())
+        while basis is not None and basis.width < target and (basis := basis.refined_for(strained)):
             finer[position] = basis
         if position in finer:
             width += term.copies * finer[position].width - term.width

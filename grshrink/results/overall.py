@@ -98,7 +98,7 @@ class OverallResults:
     @property
     def scale(self) -> float:
         """σ², as given or estimated."""
-        return self.record.sigma**2
+        return float(self.record.sigma**2)
 
     @property
     def ssr(self) -> float:

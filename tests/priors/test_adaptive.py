@@ -249,3 +249,20 @@ def test_a_search_that_stops_short_says_so(monkeypatch, module, formula):
 def test_an_invalid_concentration_is_refused(concentration):
     with pytest.raises(PriorError, match="concentration"):
         priors.Adaptive(concentration)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ s(x)"])
+def test_sigma_is_found_however_faint_the_noise(formula):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=2000)
+    results = GRShrink.from_formula(formula, {"x": x, "y": x + 1e-10 * rng.normal(size=2000)}).fit()
+    assert results.scale**0.5 == pytest.approx(1e-10, rel=0.05, abs=0)
+
+
+def test_a_surface_grows_only_along_the_axis_that_needs_it():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(size=(2, 3000))
+    data = {"x": x, "z": z, "y": np.sin(25 * x) + z + 0.3 * rng.normal(size=3000)}
+    design = GRShrink.from_formula("y ~ s(x, z)", data).fit().record.design
+    along_x, along_z = map(len, design.terms[1].basis.breaks)
+    assert along_x > 2 * along_z
