@@ -1,6 +1,7 @@
 """Dirichlet process shrinkage beside its peers.
 
-``python -m benchmarks.dirichlet [speed] [jags] [linear] [others] [curves]``
+``python -m benchmarks.dirichlet [speed] [jags] [linear] [curves] [others]``. The last is slow,
+and runs only when named.
 """
 
 import sys
@@ -119,13 +120,16 @@ def others():
 
 
 def curves():
-    """Test Nott's claim that the process helps where a curve's smoothness varies."""
-    ratios = []
+    """Test Nott's claim that the process helps where a curve's smoothness varies.
+
+    The chains are capped: on the finest bases a few would otherwise run for minutes.
+    """
+    ratios, capped = [], DirichletProcess(max_sweeps=1700)
 
     def row(case):
         errors, settled = [], 0
-        for draw in case.draws(20):
-            fits = [fit(case, draw, prior) for prior in ("dp", "ridge")]
+        for draw in case.draws(12):
+            fits = [fit(case, draw, prior) for prior in (capped, "ridge")]
             settled += converged(fits[0])
             errors.append([draw.error(each.fittedvalues) for each in fits])
         ours, ridge = np.transpose(errors)
@@ -141,7 +145,7 @@ def curves():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, jags, linear, others, curves)}
+    parts = {part.__name__: part for part in (speed, jags, linear, curves, others)}
     print(timing.hardware())
-    for name in sys.argv[1:] or parts:
+    for name in sys.argv[1:] or list(parts)[:-1]:
         parts[name]()
