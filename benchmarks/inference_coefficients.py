@@ -36,7 +36,7 @@ def shrunk_rows():
         yield shrunk_row("adaptive", columns)
     for prior in priors.NAMED:
         if prior != "adaptive":
-            yield shrunk_row(prior, 10)
+            yield shrunk_row(prior, 10, 50 if prior == "dp" else REPLICATES)
 
 
 def unshrunk_row(name, curve, share, noise, t=0):

@@ -10,6 +10,8 @@ from benchmarks.timing import show
 from grshrink import GRShrink
 
 REPLICATES = 400
+#: Our own tests are quick enough to find their size more precisely.
+NULL_REPLICATES = 1500
 
 GAM = """
 fit <- mgcv::gam(as.formula(formula), data = data, method = "REML")
@@ -39,12 +41,13 @@ def smooth_data(rng, shape, strength, n, others, design):
 
 def smooth_row(name, shape=null, strength=0.0, n=200, others=0, design=independent):
     formula = "y ~ " + " + ".join(f"s(x{j})" for j in range(1 + others))
-    pvalues = []
-    for replicate in range(REPLICATES):
+    ours, theirs = [], []
+    for replicate in range(REPLICATES if strength else NULL_REPLICATES):
         data = smooth_data(generator(name, replicate), shape, strength, n, others, design)
-        ours = GRShrink.from_formula(formula, data).fit().terms.pvalue["s(x0)"]
-        pvalues.append([ours, r(GAM, formula=formula, data=data)[0]])
-    return name, *percent(pvalues)
+        ours.append(GRShrink.from_formula(formula, data).fit().terms.pvalue["s(x0)"])
+        if replicate < REPLICATES:
+            theirs.append(r(GAM, formula=formula, data=data)[0])
+    return name, percent(ours), percent(theirs)
 
 
 def percent(pvalues):
