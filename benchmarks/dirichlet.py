@@ -15,9 +15,8 @@ from sklearn.linear_model import LassoCV
 
 from benchmarks import peers, timing
 from benchmarks.suites import CURVES, HELD_OUT_LINEAR, LINEAR, WIDE
-from grshrink import GRShrink
+from grshrink import ConvergenceWarning, GRShrink
 from grshrink.priors import DirichletProcess
-from grshrink.priors.chains import ConvergenceWarning
 from grshrink.priors.diagnostics import diagnose
 
 FORTY = [case for case in LINEAR if len(case.plain) == 40]

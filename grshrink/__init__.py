@@ -2,6 +2,7 @@
 
 from grshrink_bases import (
     Basis,
+    ConvergenceWarning,
     DataError,
     FormulaError,
     GRShrinkError,
@@ -24,6 +25,7 @@ from .risk import shrinkage_function, theoretical_risk
 __version__ = "0.1.0"
 __all__ = [
     "Basis",
+    "ConvergenceWarning",
     "DataError",
     "FormulaError",
     "GRShrink",

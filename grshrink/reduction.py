@@ -1,4 +1,4 @@
-"""Rows to a small sufficient statistic: the only code that reads rows to fit.
+"""Rows to a small sufficient statistic, from which every prior fits.
 
 Two routes lead to the same statistic. Summing the cross-products is fast, and exploits sparse
 rows, but squares the condition number. Merging triangular factors is slower and loses nothing.
@@ -137,7 +137,7 @@ def triangular(rows: FloatArray) -> FloatArray:
     if count <= width:
         return rows
     reflected = lapack.dgeqrf(rows) if rows.size < 2**13 else lapack.dgeqrt(min(width, 16), rows)
-    return np.triu(reflected[0][:width])
+    return np.asarray(np.triu(reflected[0][:width]))
 
 
 def _finite(matrix: FloatArray) -> FloatArray:

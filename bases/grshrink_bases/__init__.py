@@ -1,7 +1,7 @@
 """The spline toolkit: arrays in, arrays out."""
 
 from .basis import Basis, Part
-from .errors import DataError, FormulaError, GRShrinkError, PriorError
+from .errors import ConvergenceWarning, DataError, FormulaError, GRShrinkError, PriorError
 from .knots import Cubic, KnotBasis, ThinPlate
 from .mixture import Mix
 from .periodic import Periodic
@@ -12,6 +12,7 @@ from .terms import BASES, SplineTerm, cubic, mix, s, spline_term, thin_plate
 __all__ = [
     "BASES",
     "Basis",
+    "ConvergenceWarning",
     "Cubic",
     "DataError",
     "FormulaError",

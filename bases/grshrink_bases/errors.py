@@ -1,4 +1,4 @@
-"""The errors that all three packages raise."""
+"""The errors and warnings that all three packages raise."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -18,6 +18,10 @@ class DataError(GRShrinkError):
 
 class PriorError(GRShrinkError):
     """A prior is invalid, or cannot do what was asked of it."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A search or a sampler stopped before it had converged."""
 
 
 def unknown(what: str, name: object, valid: Iterable[object]) -> str:

@@ -135,7 +135,7 @@ def _levels(ax: Any, term: Term, table: pd.DataFrame, rows: pd.DataFrame | None)
         place = dict(zip(cells, places, strict=True))
         at = [place.get(cell, np.nan) for cell in rows.iloc[:, :count].itertuples(False, None)]
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(at))
-        dots(ax, jitter + at, rows["partial_residual"])
+        dots(ax, jitter + np.array(at), rows["partial_residual"])
     labels = [] if many else [text(", ".join(map(str, cell))) for cell in cells]
     slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 36 else {}
     ax.set_xticks(places[: len(labels)], labels, **slanted)

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from grshrink_bases.blocks import FloatArray
-from grshrink_bases.errors import PriorError
+from grshrink_bases.errors import ConvergenceWarning, PriorError
 
 from ..canonical import ENOUGH_DOF, Canonical, Noise, Shrinkage
 from ..decomposition import decompose
@@ -23,7 +23,6 @@ from ..posterior import Estimate, Posterior
 from ..problem import Problem
 from .averaging import Average, average
 from .base import Prior
-from .chains import ConvergenceWarning
 from .growth import fit_growing
 from .hierarchy import Hierarchy, Hyperprior
 from .prior_root import PriorRoot

@@ -17,10 +17,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from grshrink_bases.blocks import FloatArray, IntArray
-from grshrink_bases.errors import DataError, PriorError
+from grshrink_bases.errors import ConvergenceWarning, DataError, PriorError
 
 from ..problem import Problem
 from .diagnostics import diagnose
+from .ridge import Ridge
 
 Draws = dict[str, NDArray[Any]]
 """Named arrays whose leading axes are (draw,) for one chain and (chain, draw) for several."""
@@ -33,10 +34,6 @@ BATCH = 16  # quantities that are diagnosed together
 WARM_UP = 0.2  # the share of a chain that is discarded
 SLICE_SECONDS = 0.1  # how long a chain runs between looks at Ctrl-C
 QUIET_SECONDS = 1.0  # how long a run lasts before it shows a progress bar
-
-
-class ConvergenceWarning(UserWarning):
-    """A sampler or an optimiser reached its cap before it had converged."""
 
 
 @dataclass(frozen=True)
@@ -177,8 +174,6 @@ class Sampling:
                 f"{type(self).__name__} needs three rows more than there are unshrunk columns, "
                 f"or one more if sigma is given. There are only {problem.nobs}."
             )
-        from .ridge import Ridge  # late, since ridge takes its warning from this module
-
         grows = any(term.basis and term.basis.refined() for term in problem.design.terms)
         return Ridge().posterior(problem).problem if grows else problem
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_bases.errors import ConvergenceWarning
 
 from ..coding import Group
 from ..covariance import squared_lengths
 from ..problem import Problem
 from ..reduction import triangular
 from . import evidence
-from .chains import ConvergenceWarning
 from .evidence import Likelihood, Mode, Regression
 
 #: The standard deviation of a factor's level about the level that all factors share.

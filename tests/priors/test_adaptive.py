@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
-from grshrink import GRShrink, PriorError, priors
+from grshrink import ConvergenceWarning, GRShrink, PriorError, priors
 from grshrink.priors import averaging, evidence, selection
-from grshrink.priors.chains import ConvergenceWarning
 from grshrink.priors.evidence import Likelihood, Regression
 from grshrink.r import crosscheck
 from grshrink_bases.basis import Shape

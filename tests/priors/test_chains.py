@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
+from grshrink import ConvergenceWarning
 from grshrink.priors import chains
-from grshrink.priors.chains import ConvergenceWarning, Sampling, similar_columns
+from grshrink.priors.chains import Sampling, similar_columns
 from grshrink.priors.diagnostics import diagnose
 from grshrink_bases.errors import PriorError
 

@@ -13,9 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, stats
 from scipy.special import gammaln, logsumexp
 
-from grshrink import GRShrink, datasets
+from grshrink import ConvergenceWarning, GRShrink, datasets
 from grshrink.priors import DirichletProcess
-from grshrink.priors.chains import ConvergenceWarning
 from grshrink.priors.diagnostics import diagnose
 from grshrink.priors.dirichlet import sampler
 from grshrink.priors.dirichlet.partitions import cluster_counts, representative, tie_probabilities
