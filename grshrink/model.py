@@ -80,6 +80,7 @@ class GRShrink:
         *,
         subset: Any = None,
         eval_env: int | EvalEnvironment = 0,
+        keep: str | Sequence[str] = (),
         weights: Any = None,
         offset: Any = None,
         missing: str = "drop",
@@ -99,11 +100,13 @@ class GRShrink:
         subset : boolean mask or index labels, optional
         eval_env : int or patsy.EvalEnvironment
             How many frames above the caller to look for names that are not columns.
+        keep : column names, optional
+            Columns outside the formula to copy as well, so that ``fit(groups=...)`` can name one.
         weights, offset : column name, array or Series, optional
         missing, standardize, unshrunk
             As for the class.
         """
-        _refuse(others, ("subset", "eval_env", *_OPTIONS))
+        _refuse(others, ("subset", "eval_env", "keep", *_OPTIONS))
         namespace = EvalEnvironment.capture(eval_env, reference=1).namespace
         design, rows = prepare(
             formula,
@@ -112,6 +115,7 @@ class GRShrink:
             weights=weights,
             offset=offset,
             subset=subset,
+            keep=[keep] if isinstance(keep, str) else keep,
             missing=missing,
         )
         model = cls.__new__(cls)
@@ -173,7 +177,7 @@ class GRShrink:
         sigma : float, optional
             The standard deviation of the errors, if it is known.
         cov_type : "nonrobust", "HC3" or "cluster"
-        groups : array, Series or the name of a column that the formula uses
+        groups : array, Series or the name of a column in the formula or in `keep`
             Each row's cluster, for ``cov_type="cluster"``.
         ar1 : float, None or "auto"
             The correlation between successive errors. "auto" estimates it when a smooth's

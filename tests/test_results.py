@@ -44,6 +44,14 @@ def test_constraints_are_tested_as_statsmodels_tests_them():
         ours.t_test("rooms = 0")
 
 
+def test_clusters_can_be_named_once_their_column_is_kept():
+    model = GRShrink.from_formula("medv ~ rm", BOSTON, keep="tax")
+    named, given = (model.fit("ols", cov_type="cluster", groups=g) for g in ("tax", BOSTON.tax))
+    pd.testing.assert_series_equal(named.bse, given.bse)
+    with pytest.raises(GRShrinkError, match="keep="):
+        model.fit("ols", cov_type="cluster", groups="rad")
+
+
 def test_summary_col_sets_our_results_beside_least_squares():
     ours = GRShrink.from_formula("medv ~ rm + lstat", BOSTON).fit("bgr1")
     table = summary_col([ours, smf.ols("medv ~ rm + lstat", BOSTON).fit()], stars=True)

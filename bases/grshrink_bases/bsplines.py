@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .blocks import COMPILED_ROWS, RUN, Banded, FloatArray, IntArray, dense
 
@@ -73,7 +74,7 @@ class BSplines:
     def _guide(self) -> IntArray:
         return self._interval(np.linspace(self.breaks[0], self.breaks[-1], _GUIDE_CELLS + 1))
 
-    def _interval(self, x: FloatArray) -> IntArray:
+    def _interval(self, x: FloatArray) -> NDArray[np.int32]:
         return self.breaks[1:-1].searchsorted(x, side="right").astype(np.int32)
 
     def __call__(self, x: FloatArray, derivative: int = 0) -> Banded:
@@ -89,8 +90,9 @@ class BSplines:
             x.flags.writeable = False  # one compiled signature, whatever the caller holds
             piecewise_cubic(x, self.breaks, self._guide, table, start, values)
         else:
-            start = self._interval(x).astype(np.int32, copy=False)
-            left = self.breaks[start]
-            powers = np.vander((x - left) / (self.breaks[start + 1] - left), 4, increasing=True)
-            values = np.einsum("np,nps->ns", powers, table.take(start, axis=0))
+            start = self._interval(x)
+            left = self.breaks.take(start)
+            along = (x - left) / (self.breaks[1:].take(start) - left)
+            constant, linear, square, cube = table.transpose(1, 2, 0).take(start, axis=2)
+            values = (((cube * along + square) * along + linear) * along + constant).T.copy()
         return Banded(start[None], values[None], self.width)

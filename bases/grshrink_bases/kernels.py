@@ -113,7 +113,7 @@ def banded_cross_product(
 ) -> None:
     """Add left' diag(weights) right into `total`, from its flat position `corner`.
 
-    The arrays are C-ordered, and `total` has three spare rows and columns for the runs that overhang.
+    The arrays are C-ordered. `total` has three spare rows and columns for runs that overhang.
     """
     stride, rows = total.shape[1], left.shape[1]
     for one in range(left.shape[0]):

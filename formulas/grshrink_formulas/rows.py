@@ -182,7 +182,8 @@ class MemoryRows(Rows):
             column = origin[values] if values in origin.columns else found
             if column is None:
                 raise DataError(
-                    f"The model kept no column {values!r}. Pass {name}=data[{values!r}] instead."
+                    f"The model kept no column {values!r}. Pass {name}=data[{values!r}] instead, "
+                    f"or give from_formula keep={values!r}."
                 )
         elif (
             self._labelled

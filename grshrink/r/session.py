@@ -1,5 +1,6 @@
 """Calls into R through rpy2. Values cross as objects and are never pasted into R source."""
 
+import os
 import threading
 from collections.abc import Mapping
 from functools import cache
@@ -11,6 +12,7 @@ import pandas as pd
 from grshrink_bases.errors import DataError, GRShrinkError
 
 _ONE_CALLER = threading.RLock()  # the embedded R has a single thread
+_LIBRARY_PATH = "LD_LIBRARY_PATH"
 _MISSING_INTEGER = np.iinfo(np.int32).min  # how R stores an integer or logical NA
 
 
@@ -111,6 +113,9 @@ def _column(described: Mapping[str, Any]) -> Any:
 
 @cache
 def _robjects() -> Any:
+    # rpy2 puts R's library folders in the environment, where they can make a later Python
+    # subprocess load the wrong libpython.
+    path = os.environ.get(_LIBRARY_PATH)
     try:
         from rpy2 import robjects
     except Exception as error:  # rpy2 fails in many ways when R is missing or too old for it
@@ -119,6 +124,9 @@ def _robjects() -> Any:
             '(pip install ".[r]" in a clone); R older than 4.5 needs rpy2==3.5.17. '
             f"Starting R failed with: {error}"
         ) from error
+    finally:
+        os.environ.pop(_LIBRARY_PATH, None)
+        os.environ.update({} if path is None else {_LIBRARY_PATH: path})
     return robjects
 
 

@@ -87,3 +87,12 @@ def test_without_rpy2_the_error_says_what_to_install():
     script = "import sys; sys.modules['rpy2'] = None; import grshrink.r.session as s; s.call('1')"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "RUnavailableError: This needs R and rpy2. Install R" in run.stderr
+
+
+@pytest.mark.usefixtures("r")
+def test_starting_r_leaves_the_library_path_alone():
+    script = (
+        "import os, grshrink.r.session as s; before = os.environ.get('LD_LIBRARY_PATH'); "
+        "s.call('1'); print(os.environ.get('LD_LIBRARY_PATH') == before)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "True"
