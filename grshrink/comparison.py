@@ -17,6 +17,7 @@ from grshrink_formulas import Design, Rows, Table, is_dask, prepare
 from grshrink_formulas.columns import as_series
 from grshrink_formulas.frames import Data
 
+from .intervals import check_seed
 from .model import GRShrink
 from .prediction import chunk_rows, from_r, residuals
 from .priors import Prior, label, resolve
@@ -206,8 +207,7 @@ def _named_priors(given: object) -> dict[str, Prior]:
 
 def _assign(folds: Any, rows: Rows, seed: int) -> tuple[IntArray, list[Any]]:
     """Give each row the number of its fold, and list the folds' labels."""
-    if not isinstance(seed, Integral) or seed < 0:
-        raise GRShrinkError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    check_seed(seed)
     if np.ndim(folds):
         codes, labels = pd.factorize(rows.align(folds, "folds"), sort=True)
         if len(labels) < 2:

@@ -24,7 +24,10 @@ def _constrain(record: Record, given: Any) -> tuple[FloatArray, FloatArray, Floa
     def combine(raw: FloatArray) -> FloatArray:
         return np.asarray(constraint.coefs @ design.report(raw))
 
-    return combine(mean), constraint.constants[:, 0], covariance.matrix(combine)
+    matrix = covariance.matrix(combine)
+    if not (matrix.diagonal() > 0).all():
+        raise FormulaError(f"The data say nothing about {given!r}: its columns are constant.")
+    return combine(mean), constraint.constants[:, 0], matrix
 
 
 def t_test(record: Record, given: Any) -> Any:

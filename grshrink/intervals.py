@@ -1,6 +1,6 @@
 """Intervals for linear functions of the coefficients, from a covariance or from draws."""
 
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 from scipy import special
@@ -17,6 +17,11 @@ SIMULATIONS = 4000
 def check_alpha(alpha: float) -> None:
     if not (isinstance(alpha, Real) and 0 < alpha < 1):
         raise GRShrinkError(f"alpha must be between 0 and 1, as 0.05 is for 95%; got {alpha!r}.")
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise GRShrinkError(f"seed must be a whole number, 0 or more, not {seed!r}.")
 
 
 def pointwise(record: Record, centre: FloatArray, se: FloatArray, alpha: float) -> FloatArray:
@@ -43,6 +48,7 @@ def pooled_draws(record: Record) -> FloatArray | None:
 
 def sample(record: Record, size: int, seed: int) -> FloatArray:
     """Draw raw coefficients (p, size): a sampler's own, or else from a multivariate t."""
+    check_seed(seed)
     rng = np.random.default_rng(seed)
     if (draws := pooled_draws(record)) is not None:
         return draws[:, rng.choice(draws.shape[1], size, replace=size > draws.shape[1])]

@@ -1,7 +1,7 @@
 """The model: a design, its rows, and the statistics that fits under any prior share."""
 
 from collections.abc import Iterable, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from grshrink_formulas import Design, Rows, prepare, prepare_arrays
 from . import inference, priors
 from .blas import one_thread
 from .cache import Statistics
+from .intervals import check_seed
 from .mixing import mix_position
 from .prediction import from_r
 from .problem import Problem
@@ -191,8 +192,7 @@ class GRShrink:
         prior = priors.resolve(prior)
         if sigma is not None and not (isinstance(sigma, Real) and 0 < float(sigma) < np.inf):
             raise PriorError(f"sigma must be a positive number, not {sigma!r}.")
-        if not isinstance(seed, Integral) or seed < 0:
-            raise GRShrinkError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+        check_seed(seed)
         problem = Problem(
             self._statistics,
             self.design,

@@ -42,6 +42,9 @@ def test_constraints_are_tested_as_statsmodels_tests_them():
         assert ours.wald_test(constraints, use_f=use_f).pvalue == pytest.approx(expected.pvalue)
     with pytest.raises(GRShrinkError, match="constraint"):
         ours.t_test("rooms = 0")
+    flat = GRShrink.from_formula("medv ~ rm + zn", BOSTON.assign(zn=1)).fit("ols")
+    with pytest.raises(GRShrinkError, match="constant"):
+        flat.wald_test("zn = 0")
 
 
 def test_clusters_can_be_named_once_their_column_is_kept():

@@ -77,14 +77,6 @@ def scale_rows(block: Block, factors: FloatArray) -> Block:
     return block * factors[:, None]
 
 
-def take_rows(block: Block, rows: IntArray | slice) -> Block:
-    """Select rows by position."""
-    if isinstance(block, Banded):
-        start, values = block.start[:, rows], block.values[:, rows]
-        return Banded(np.ascontiguousarray(start), np.ascontiguousarray(values), block.width)
-    return block[rows]
-
-
 def add(blocks: Sequence[Block]) -> Block:
     """Sum blocks of one shape."""
     banded = [block for block in blocks if isinstance(block, Banded)]
