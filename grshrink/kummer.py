@@ -14,10 +14,11 @@ opens when a or c is large.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import betaln, gammaln, hyp1f1
 
-FloatArray = NDArray[np.float64]
+from grshrink_bases.blocks import FloatArray
+
 _Columns = tuple[FloatArray, FloatArray, FloatArray, FloatArray]
 
 _ASYMPTOTIC_ORDERS = np.arange(1.0, 25.0)

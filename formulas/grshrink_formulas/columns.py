@@ -15,10 +15,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from grshrink_bases.blocks import FloatArray
+from grshrink_bases.blocks import FloatArray, Mask
 from grshrink_bases.errors import DataError
 
-Mask: TypeAlias = NDArray[np.bool_]
 Times = pd.DatetimeIndex | pd.TimedeltaIndex
 
 _NUMBER = Real | Decimal | np.bool_

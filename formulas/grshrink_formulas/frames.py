@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from grshrink_bases.blocks import IntArray
+from grshrink_bases.blocks import IntArray, Mask
 from grshrink_bases.errors import DataError, unknown
 
 from .columns import (
     Column,
     ColumnType,
     Labels,
-    Mask,
     as_column,
     as_numbers,
     is_missing,

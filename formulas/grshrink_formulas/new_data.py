@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grshrink_bases.blocks import Mask
 from grshrink_bases.errors import DataError
 
-from .columns import Column, Mask, as_column
+from .columns import Column, as_column
 from .encoder import Categorical, Encoder, Numeric
 from .expressions import columns_of
 from .frames import OFFSET, WEIGHTS, Data, Frame

@@ -12,7 +12,6 @@ from grshrink_bases.errors import DataError, GRShrinkError, PriorError
 
 from .. import priors
 from ..canonical import Canonical
-from ..inference import Fit
 from ..mixing import mix_position
 from ..posterior import Posterior
 from ..results import Results
@@ -155,8 +154,7 @@ def _pairs(
     }
     if theirs.get("identified", True):
         pairs["coefficients"] = results.params, design.report(mean)
-    robust = isinstance(posterior, Fit) and posterior.cov_type != "nonrobust"
-    if "root" in theirs and not robust:
+    if "root" in theirs and posterior.cov_type == "nonrobust":
         pairs["standard errors of fitted values"] = (
             results.get_prediction().se_mean,
             np.linalg.norm(raw @ (lift @ theirs["root"]), axis=1),
