@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -121,3 +123,17 @@ def test_a_model_without_its_rows_predicts_and_says_what_it_cannot_do():
 def test_a_bad_option_is_named(model, fit, message):
     with pytest.raises(GRShrinkError, match=message):
         GRShrink.from_formula(MAIN, BOSTON, **model).fit(**fit)
+
+
+@pytest.mark.parametrize("term", ["s(x)", "s(x, z)", "thin_plate(x, z)", "thin_plate(x, z, k=8):u"])
+def test_a_pickle_without_the_rows_holds_none_of_their_values(term):
+    def size(n):
+        rng = np.random.default_rng(0)
+        data = pd.DataFrame(rng.uniform(size=(n, 4)), columns=["x", "z", "u", "y"])
+        results = GRShrink.from_formula(f"y ~ {term}", data).fit("ols")
+        before = results.predict(data)
+        results.remove_data()
+        pd.testing.assert_series_equal(results.predict(data), before)
+        return len(pickle.dumps(results))
+
+    assert size(250) < size(200) + 200  # both have full rank, so only rows could add bytes

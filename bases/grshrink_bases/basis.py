@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -125,6 +125,12 @@ class Basis(ABC):
     def refined_for(self, parts: Collection[int]) -> Self | None:
         """Refine only what the `parts` at these positions need, where they can grow apart."""
         return self.refined()
+
+    def without_data(self) -> Self:
+        """Drop the training values, which private fields keep for `refined`."""
+        private = (each for each in fields(self) if each.name.startswith("_"))
+        defaults: dict[str, Any] = {each.name: each.default for each in private}
+        return replace(self, **defaults)
 
     def fit(self, *variables: ArrayLike) -> Self:
         """Learn from arrays, one per variable, leaving out rows with a missing value."""

@@ -179,7 +179,7 @@ def _learn_call(operation: Unlearnt, call: Call, source: Source, name: str) -> N
         arguments = tuple(as_number(each, source, name) for each in call.arguments)
         basis = unlearnt_basis(function, arguments, constants(call, name), name)
         distinct = source.reduce(partial(_points, basis, arguments, name), merge_each)
-        return Call(Spline(learnt_basis(basis, distinct, name)), arguments)
+        return Call(Spline(learnt_basis(basis, distinct, name).without_data()), arguments)
     if function in (patsy.builtins.center, patsy.builtins.standardize):
         rescale = function is patsy.builtins.standardize
         return _standardized(call, source, name, rescale=rescale)

@@ -1,6 +1,7 @@
 """The part of the results that describes a fit as a whole."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from textwrap import shorten
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -70,6 +71,9 @@ class OverallResults:
         """Drop the training rows. Summaries, predictions and partial effects still work."""
         self._findings = self.findings
         self.posterior = self._model = None
+        design = self.record.design
+        bases = {j: term.basis.without_data() for j, term in enumerate(design.terms) if term.basis}
+        self.record = replace(self.record, design=design.with_bases(bases))
 
     @property
     def model(self) -> "GRShrink | ModelNames":
