@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from grshrink_bases.blocks import Block, FloatArray, IntArray, dense, multiply_all
+from grshrink_bases.blocks import Block, FloatArray, IntArray, dense_all, multiply_all
 
 #: A linear map of coefficients, applied to each column of a (p, k) matrix.
 Linear: TypeAlias = Callable[[FloatArray], FloatArray]
@@ -71,7 +71,7 @@ class Covariance:
         total = squared_lengths(multiply_all(blocks, self.root))
         if self.diagonal is None or self.deflation is None:
             return total
-        rows = np.hstack([dense(block) for block in blocks])
+        rows = dense_all(blocks)
         unseen = rows**2 @ self.diagonal - squared_lengths(rows @ self.deflation)
         return np.asarray(total + np.maximum(unseen, 0))
 

@@ -166,8 +166,6 @@ class Problem:
         terms = np.concatenate([self.unshrunk_columns.term, self.term])
         edf = np.concatenate([squared_lengths(fixed.right), smoother.edf])
         centred = self._spans_constant()
-        ones, response = statistic.ones, statistic.response
-        spread = response - centred * ones * (ones @ response) / (ones @ ones)
         return Posterior(
             design=self.design,
             mean=centre + self.lift(estimate.mean[:, None])[:, 0],
@@ -176,9 +174,9 @@ class Problem:
             term_edf=np.bincount(terms, edf, len(self.design.terms)).astype(np.float64),
             components=self._components(estimate),
             residual_squares=float(residuals @ residuals),
-            total_squares=float(spread @ spread),
+            total_squares=statistic.total_squares(centred),
             centred=centred,
-            column_means=ones @ statistic.columns / (ones @ ones),
+            column_means=statistic.column_means,
             sigma=estimate.sigma,
             sigma_dof=estimate.sigma_dof,
             log_evidence=log_evidence,

@@ -23,7 +23,7 @@ from grshrink_bases.blocks import (
     IntArray,
     Mask,
     as_banded,
-    dense,
+    dense_all,
     shape,
 )
 from grshrink_bases.errors import DataError
@@ -63,6 +63,17 @@ class Statistic:
     def response(self) -> FloatArray:
         return self.root[:, -1]
 
+    @property
+    def column_means(self) -> FloatArray:
+        """The raw columns' weighted means."""
+        return np.asarray(self.ones @ self.columns / (self.ones @ self.ones))
+
+    def total_squares(self, centred: bool) -> float:
+        """Sum the response's weighted squares, about its mean if `centred`."""
+        ones, response = self.ones, self.response
+        spread = response - centred * ones * (ones @ response) / (ones @ ones)
+        return float(spread @ spread)
+
 
 class Chunk(NamedTuple):
     """Some rows: the raw columns, the ones and the response as blocks, and the weights."""
@@ -78,7 +89,7 @@ class Chunk(NamedTuple):
 
     def weighted(self) -> FloatArray:
         """Write the rows out, each times the root of its weight."""
-        rows = np.concatenate([dense(block) for block in self.blocks], axis=1)
+        rows = dense_all(self.blocks)
         return rows if self.weights is None else rows * np.sqrt(self.weights)[:, None]
 
 

@@ -1,6 +1,6 @@
 """Some rows of some design columns, held densely or as short runs of non-zeros."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -46,6 +46,11 @@ def dense(block: Block) -> FloatArray:
     cells = (block.start + np.arange(rows) * padded)[..., None] + np.arange(RUN)
     total = np.bincount(cells.ravel(), block.values.ravel(), rows * padded)
     return total.astype(np.float64, copy=False).reshape(rows, padded)[:, : block.width]
+
+
+def dense_all(blocks: Iterable[Block]) -> FloatArray:
+    """Write `blocks` out side by side."""
+    return np.concatenate([dense(block) for block in blocks], axis=1)
 
 
 def multiply(block: Block, coefficients: FloatArray) -> FloatArray:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from .basis import Basis, Part, learnt
-from .blocks import Block, FloatArray, dense
+from .blocks import Block, FloatArray, dense_all
 from .errors import FormulaError, unknown
 from .knots import PLACEMENTS, Cubic, KnotBasis, ThinPlate
 
@@ -87,7 +87,7 @@ class Mix(Basis):
         return sum(candidate.width for candidate in self.candidates)
 
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
-        return np.hstack([dense(each.inside(x, derivative, axis)) for each in self.candidates])
+        return dense_all(each.inside(x, derivative, axis) for each in self.candidates)
 
     @cached_property
     def expansion(self) -> FloatArray:

@@ -51,13 +51,18 @@ class Table:
         return [self[start : start + size] for start in range(0, len(self), size)]
 
 
+def cores() -> int:
+    """Count the cores that this process may use."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return count or 1
+
+
 def threaded(function: Callable[[Item], Summary], items: Sequence[Item]) -> Iterator[Summary]:
     """Apply `function` on all cores, in order, holding few results at a time.
 
     The threads end with the call, so a process can fork safely afterwards.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(cores or 1, len(items))
+    workers = min(cores(), len(items))
     if workers <= 1:
         yield from map(function, items)
         return

@@ -148,16 +148,14 @@ def _deconfounded(prior: priors.Prior, posterior: Posterior) -> Posterior:
 def _unwhitened(fit: Fit) -> Fit:
     """Put the sums of squares and the columns' means back on the rows as they are."""
     plain = fit.errors.statistics.of(fit.design)
-    ones, response = plain.ones, plain.response
-    residuals = response - plain.columns @ LinearFit.of(fit).mean
-    spread = response - fit.centred * ones * (ones @ response) / (ones @ ones)
+    residuals = plain.response - plain.columns @ LinearFit.of(fit).mean
     return replace(
         fit,
         log_evidence=correlation.log_evidence(fit, fit.errors),
         whitened_squares=_whitened_squares(fit),
         residual_squares=float(residuals @ residuals),
-        total_squares=float(spread @ spread),
-        column_means=ones @ plain.columns / (ones @ ones),
+        total_squares=plain.total_squares(fit.centred),
+        column_means=plain.column_means,
     )
 
 

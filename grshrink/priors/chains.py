@@ -1,6 +1,5 @@
 """Markov chains run side by side until their diagnostics say that they have converged."""
 
-import os
 import sys
 import time
 import warnings
@@ -18,6 +17,7 @@ from numpy.typing import NDArray
 
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_bases.errors import ConvergenceWarning, DataError, PriorError
+from grshrink_formulas.rows import cores
 
 from ..problem import Problem
 from .diagnostics import diagnose
@@ -186,7 +186,7 @@ class Sampling:
         """
         cap = self.max_sweeps or int(np.clip(4_000_000 // width, 2_000, 50_000))
         most = max(1000 if width <= 500 else 400, 4 * self.min_ess // len(chains))
-        workers = min(len(chains), self.threads or os.cpu_count() or 1)
+        workers = min(len(chains), self.threads or cores())
         with ThreadPoolExecutor(workers) as pool, progress(cap) as show:
             team, thin = Team(chains, pool, show), 1
             draws = team.advance(min(cap, FIRST_SWEEPS), thin)

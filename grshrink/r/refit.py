@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.blocks import FloatArray, dense
+from grshrink_bases.blocks import FloatArray, dense_all
 from grshrink_bases.errors import DataError, GRShrinkError, PriorError
 
 from .. import priors
@@ -50,7 +50,7 @@ def crosscheck(results: Results) -> pd.DataFrame:
         )
 
     table = problem.statistics.rows.table
-    raw, weights = np.hstack([dense(b) for b in design.blocks(table)]), design.weights(table)
+    raw, weights = dense_all(design.blocks(table)), design.weights(table)
     parts = problem.unshrunk_columns, problem.shrunk_columns
     free, shrunk = (part.coding.lift(np.eye(len(part.term))) for part in parts)
     against, refit, options = _method(prior, posterior)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray, IntArray, dense
+from grshrink_bases.blocks import FloatArray, IntArray, dense_all
 from grshrink_bases.errors import PriorError
 
 from ...canonical import ENOUGH_DOF, Canonical, from_gain
@@ -75,7 +75,7 @@ def fitted_values(problem: Problem) -> Callable[[FloatArray], FloatArray]:
     if not rows.in_memory:
         return problem.X[spaced(len(problem.X), WATCHED_ROWS)].__matmul__
     table = rows.table[spaced(rows.nobs, WATCHED_ROWS)]
-    raw = np.hstack([dense(block) for block in problem.design.blocks(table)])
+    raw = dense_all(problem.design.blocks(table))
     return lambda coefficients: raw @ problem.lift(coefficients)
 
 
