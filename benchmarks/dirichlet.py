@@ -17,7 +17,7 @@ from benchmarks import peers, timing
 from benchmarks.suites import CURVES, HELD_OUT_LINEAR, LINEAR, WIDE
 from grshrink import ConvergenceWarning, GRShrink
 from grshrink.priors import DirichletProcess
-from grshrink.priors.diagnostics import diagnose
+from grshrink.priors.sampling.diagnostics import diagnose
 
 FORTY = [case for case in LINEAR if len(case.plain) == 40]
 JAGS = Path(__file__).with_name("dirichlet_jags.R").read_text()

@@ -16,11 +16,11 @@ from grshrink_bases import (
 )
 
 from . import datasets, priors
-from .comparison import compare, cross_validate
+from .fitted import Results, load
 from .model import GRShrink
-from .persistence import load
-from .results import Results
-from .risk import shrinkage_function, theoretical_risk
+from .priors.risk import shrinkage_function, theoretical_risk
+from .results.comparison import compare
+from .validation import cross_validate
 
 __version__ = "0.1.0"
 __all__ = [

@@ -11,13 +11,14 @@ from grshrink_bases.errors import GRShrinkError, PriorError, unknown
 from grshrink_formulas import Design, Rows, prepare, prepare_arrays
 
 from . import inference, priors
-from .blas import one_thread
-from .cache import Statistics
-from .intervals import check_seed
-from .mixing import mix_position
-from .prediction import from_r
-from .problem import Problem
-from .results import Results
+from .algebra.blas import one_thread
+from .fitted import Results
+from .fitting import driver
+from .fitting.mixing import mix_position
+from .problem.problem import Problem
+from .reduction.working import Statistics
+from .results.intervals import check_seed
+from .results.prediction import from_r
 
 _OPTIONS = ("weights", "offset", "missing", "standardize", "unshrunk")
 _FIT_OPTIONS = ("prior", "sigma", "cov_type", "groups", "ar1", "seed")
@@ -201,15 +202,16 @@ class GRShrink:
             None if sigma is None else float(sigma),
             int(seed),
         )
+        clusters = inference.clusters_of(self._statistics.rows, cov_type, groups)
         with one_thread(min(self.nobs, self.design.width)):
-            posterior = inference.fit(prior, problem, ar1=ar1, cov_type=cov_type, groups=groups)
+            posterior = inference.robust(driver.fit(prior, problem, ar1=ar1), cov_type, clusters)
         return Results.of(posterior, prior, self)
 
     def _unshrunk(self, prior: priors.Prior) -> frozenset[int]:
         design, chosen = self.design, self._named or set()
         if self._named is None and prior.frees_plain_terms:
-            plain = {j for j, term in enumerate(design.terms) if term.kind in ("numeric", "factor")}
-            if plain and any(term.kind == "smooth" for term in design.terms):
+            plain = {j for j, term in enumerate(design.terms) if term.plain}
+            if plain and any(term.basis is not None for term in design.terms):
                 slices = design.parameter_slices
                 if sum(slices[j].stop - slices[j].start for j in plain) <= self.nobs / 10:
                     chosen = plain

@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -8,55 +9,85 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 
-#: The modules of grshrink in the order that data flows. None imports from a later stage.
-STAGES = [
-    "binning blas covariance datasets decomposition kummer report",
-    "reduction cache",
-    "coding",
-    "posterior problem",
+PACKAGES = [ROOT / "grshrink", *ROOT.glob("*/grshrink_*")]
+
+#: The parts of grshrink, lowest first. None imports from a later line, or from its own.
+LAYERS = [
+    "algebra datasets kummer",
+    "families",
+    "reduction",
+    "problem",
     "canonical",
     "priors",
-    "risk record intervals prediction effects mixing",
+    "fitting",
     "inference",
-    "results summary contrasts persistence",
+    "results",
+    "saving plots r",
+    "fitted",
     "model",
-    "comparison plots r sklearn",
+    "validation sklearn",
 ]
-STAGE = {name: at for at, names in enumerate(STAGES) for name in names.split()}
+LAYER = {name: at for at, names in enumerate(LAYERS) for name in names.split()}
+MODULES = {
+    ".".join(path.relative_to(package.parent).with_suffix("").parts): path
+    for package in PACKAGES
+    for path in package.rglob("*.py")
+}
 
 
-def imports(path, package, nodes=ast.walk):
-    for node in nodes(ast.parse(path.read_text(encoding="utf-8"))):
+def imports(module):
+    """Name everything that a module imports, late and typing imports included."""
+    for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{module}.{alias.name}" for alias in node.names)
+            source = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            yield from (f"{source}.{alias.name}" for alias in node.names)
+
+
+def defining(name):
+    """Find the module of ours that holds `name`, if one does."""
+    parent = name.rpartition(".")[0]
+    candidates = name, f"{name}.__init__", parent, f"{parent}.__init__"
+    return next((each for each in candidates if each in MODULES), None)
+
+
+GRAPH = {module: set(filter(None, map(defining, imports(module)))) for module in MODULES}
 
 
 @pytest.mark.parametrize(
-    ("folder", "forbidden"),
+    ("package", "forbidden"),
     [
-        ("bases/grshrink_bases", {"pandas", "patsy", "grshrink_formulas", "grshrink"}),
-        ("formulas/grshrink_formulas", {"grshrink"}),
+        ("grshrink_bases", {"pandas", "patsy", "grshrink_formulas", "grshrink"}),
+        ("grshrink_formulas", {"grshrink"}),
     ],
 )
-def test_the_lower_packages_know_nothing_of_the_higher(folder, forbidden):
-    paths = list((ROOT / folder).rglob("*.py"))
-    used = {name.split(".")[0] for path in paths for name in imports(path, Path(folder).name)}
+def test_the_lower_packages_know_nothing_of_the_higher(package, forbidden):
+    modules = [module for module in MODULES if module.startswith(package)]
+    used = {name.split(".")[0] for module in modules for name in imports(module)}
     assert "numpy" in used
     assert not used & forbidden
 
 
-def test_imports_follow_the_flow_of_data():
-    backwards = []
-    for path in set((ROOT / "grshrink").rglob("*.py")) - {ROOT / "grshrink" / "__init__.py"}:
-        parts = path.relative_to(ROOT).with_suffix("").parts
-        for name in imports(path, ".".join(parts[:-1]), lambda tree: tree.body):
-            package, _, rest = name.partition(".")
-            if package == "grshrink" and STAGE[rest.split(".")[0]] > STAGE[parts[1]]:
-                backwards.append((path.name, name))
-    assert backwards == []
+def test_imports_follow_the_layers():
+    pairs = {
+        (module.split(".")[1], used.split(".")[1])
+        for module, targets in GRAPH.items()
+        for used in targets
+        if module.startswith("grshrink.") and used.startswith("grshrink.")
+        if module != "grshrink.__init__"
+    }
+    assert ("priors", "problem") in pairs
+    assert [(a, b) for a, b in pairs if a != b and LAYER[b] >= LAYER[a]] == []
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    assert set(TopologicalSorter(GRAPH).static_order()) == set(MODULES)
+
+
+@pytest.mark.parametrize("folder", ["grshrink", "formulas/grshrink_formulas"])
+def test_few_modules_stand_loose(folder):
+    assert 0 < len(list((ROOT / folder).glob("*.py"))) <= 8
 
 
 def test_a_small_fit_and_its_summary_load_nothing_heavy():

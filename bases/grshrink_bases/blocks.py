@@ -13,6 +13,9 @@ Mask: TypeAlias = NDArray[np.bool_]
 #: Length of a run: the number of cubic B-splines that are non-zero at a point.
 RUN = 4
 
+#: Share of a column's length below which what a projection leaves of it is rounding error.
+NEGLIGIBLE = 1e-11
+
 #: Rows from which a compiled loop repays the time taken to load it.
 COMPILED_ROWS = 2000
 

@@ -1,6 +1,6 @@
 """A term of a design: which of a table's variables it reads, and what columns it makes."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import prod
@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from grshrink_bases import Basis
-from grshrink_bases.blocks import Block, FloatArray, indicators, scale_rows, split_by
+from grshrink_bases.blocks import NEGLIGIBLE, Block, FloatArray, indicators, scale_rows, split_by
 
 from .coding import Coding, orthonormal_effects
 from .expressions import Elapsed
@@ -39,6 +39,17 @@ class Category(NamedTuple):
     levels: tuple[Hashable, ...]
     slot: int  #: the entry of `Table.labels`
     coding: Coding | None = None
+
+
+class Piece(NamedTuple):
+    """Combinations of a term's raw columns that priors scale, and shrink, as one group."""
+
+    role: Literal["factor", "random", "polynomial", "knots"]
+    raw: slice  #: among the term's own columns
+    expansion: FloatArray  #: (raw columns, m)
+    features: FloatArray | None = None  #: as for `Part`
+    copy: int = 0  #: which level of a smooth's ``by`` factor
+    part: int = 0  #: position among a smooth's basis's parts
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -106,6 +117,86 @@ class Term:
     def is_time(self) -> tuple[bool, ...]:
         return tuple(each.clock is not None for each in self.axes)
 
+    @property
+    def parametric(self) -> bool:
+        """Whether its coefficients mean something singly, so that tables list them."""
+        return self.kind not in ("smooth", "random")
+
+    @property
+    def plain(self) -> bool:
+        """Whether it is parametric and not the intercept: a term that may be left unshrunk."""
+        return self.kind in ("numeric", "factor")
+
+    @property
+    def columnwise(self) -> bool:
+        """Whether each raw column is dense, and is shrunk as it is. Other terms have `pieces`."""
+        return self.kind in ("intercept", "numeric")
+
+    @property
+    def exchangeable(self) -> bool:
+        """Whether its coefficients are draws about zero, unrelated to the other terms."""
+        return self.kind == "random"
+
+    @property
+    def centred(self) -> bool:
+        """Whether its partial effect is shown about its mean over the training rows."""
+        return self.kind not in ("intercept", "random")
+
+    @property
+    def has_grid(self) -> bool:
+        """Whether its effect can be shown without data: not so for a product of numbers."""
+        single = self.kind == "numeric" and self.width == len(self.axes) == 1
+        return self.kind == "smooth" or single or (bool(self.categories) and not self.numbers)
+
+    @property
+    def row_cost(self) -> int:
+        """Roughly, how many numbers one row's `block` holds."""
+        sparse = self.kind in ("factor", "random") or (self.basis is not None and self.basis.sparse)
+        return 4 if sparse else self.width
+
+    def pieces(self, root: FloatArray, *, level: bool, per_level: bool) -> Iterator[Piece]:
+        """Give the working columns of a term that is not `columnwise`.
+
+        Parameters
+        ----------
+        root : (r, width)
+            Has the cross-products of the term's raw columns.
+        level
+            Whether a smooth must fit a constant too, as the model has no intercept.
+        per_level
+            Whether a factor gets a column per level, in place of orthonormal contrasts.
+        """
+        if self.kind == "random":
+            yield Piece("random", slice(0, self.width), np.eye(self.width))
+        elif self.kind == "factor":
+            for contrasts in self.contrasts():
+                cells = np.eye(self.width)[:, contrasts.any(axis=1)] if per_level else contrasts
+                yield Piece("factor", slice(0, self.width), cells)
+        else:
+            yield from self._smooth_pieces(root, level)
+
+    def _smooth_pieces(self, whole: FloatArray, level: bool) -> Iterator[Piece]:
+        assert self.basis is not None
+        basis, constant = self.basis, self.basis.constant
+        for copy in range(self.copies):
+            raw = slice(copy * basis.width, (copy + 1) * basis.width)
+            root = whole[:, raw]
+            earlier: FloatArray = np.empty((basis.width, 0))
+            if constant is not None:
+                earlier = _orthonormal(root, constant[:, None])
+                if level and self.by is None:
+                    yield Piece("polynomial", raw, constant[:, None], copy=copy)
+            for part, (kind, expansion, features) in enumerate(basis.parts):
+                if basis.orthogonal:
+                    values = root @ expansion
+                    explained = (root @ earlier).T @ values
+                    left = ((values - root @ earlier @ explained) ** 2).sum(axis=0)
+                    informed = left.sum() > NEGLIGIBLE**2 * (values**2).sum()
+                    expansion = (expansion - earlier @ explained) * informed
+                    if kind == "polynomial":
+                        earlier = np.hstack([earlier, _orthonormal(root, expansion)])
+                yield Piece(kind, raw, expansion, features, copy, part)
+
     def contrasts(self) -> list[FloatArray]:
         """For each numeric column, an orthonormal basis (width, m) of what the term adds.
 
@@ -143,3 +234,14 @@ class Term:
         for each in self.categories[1:]:
             cells = cells * len(each.levels) + table.labels[each.slot].codes
         return split_by(block, cells, self.copies)
+
+
+def _orthonormal(root: FloatArray, expansion: FloatArray) -> FloatArray:
+    """Recombine columns so that they are orthonormal over the rows, dropping null ones."""
+    values = root @ expansion
+    squares = values.T @ values
+    if len(squares) == 1:
+        return expansion / np.sqrt(squares[0]) if squares[0, 0] > 0 else expansion[:, :0]
+    lengths, turn = np.linalg.eigh(squares)
+    kept = lengths > 1e-12 * lengths[-1]
+    return np.asarray(expansion @ turn[:, kept] / np.sqrt(lengths[kept]))

@@ -1,8 +1,9 @@
-"""What it takes to trust a fit: correlated errors, robust covariances, tests and diagnostics."""
+"""What it takes to trust a fit: robust covariances, tests and diagnostics."""
 
 from .assessment import assess
-from .fitting import Fit, fit
+from .findings import Findings
 from .influence import leverage, loo_residuals
 from .overlap import concurvity
+from .sandwich import clusters_of, robust
 
-__all__ = ["Fit", "assess", "concurvity", "fit", "leverage", "loo_residuals"]
+__all__ = ["Findings", "assess", "clusters_of", "concurvity", "leverage", "loo_residuals", "robust"]

@@ -7,10 +7,10 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 from grshrink_formulas import Design
 
-from ..covariance import squared_lengths
-from ..decomposition import svd
-from ..record import Findings
-from .fitting import Fit
+from ..algebra.covariance import squared_lengths
+from ..algebra.decomposition import svd
+from ..fitting.fit import Fit
+from .findings import Findings
 from .overlap import INVOLVED, aliased
 from .reference import Given, Reference
 from .residuals import diagnostics
@@ -46,7 +46,7 @@ def assess(fit: Fit) -> Findings:
         dof = min(dof, fit.sigma_dof)
     sheet = _Sheet(
         design,
-        fit.sigma_dof if fit.sandwich else dof,
+        fit.sigma_dof if fit.error_root else dof,
         np.full((len(design.terms), 3), np.nan),
         np.full((2, len(design.parameter_names)), np.nan),
     )
@@ -161,7 +161,9 @@ def _lone_columns(sheet: _Sheet, reference: Reference) -> None:
 
 def _without_interactions(design: Design) -> Mask:
     """Mark the terms whose reported coefficients owe nothing to another term's."""
-    factors = [term for term in design.terms if term.kind == "factor" and len(term.order) > 1]
+    factors = [
+        term for term in design.terms if term.plain and term.categories and len(term.order) > 1
+    ]
     names = ({*t.argument_names, *(each.name for each in t.categories)} for t in design.terms)
     return np.array([not any(own < set(other.order) for other in factors) for own in names])
 
@@ -174,17 +176,17 @@ def _shrunk_terms(sheet: _Sheet, reference: Reference) -> None:
     positions = [
         at
         for at in np.flatnonzero(counts).tolist()
-        if counts[at] > 1 or design.terms[at].kind != "numeric"
+        if counts[at] > 1 or not design.terms[at].columnwise
     ]
     for at, given in reference.each_shrunk(positions):
         term, own = design.terms[at], problem.term == at
         least = _REMNANT * np.sqrt(squared_lengths(problem.shrunk_columns.values.T[own]).max())
-        if term.kind == "smooth":
+        if term.basis is not None:
             sheet.tests[at] = _smooth_test(sheet, reference, at, given, least)
             continue
         left, values, right = svd(given.columns)
         left, inverse = left[:, values > least], right[:, values > least] / values[values > least]
-        if term.kind == "random":
+        if term.exchangeable:
             sheet.tests[at] = nested(_scores(sheet, reference, given, left), len(values))
             continue
         sheet.tests[at] = _whole_test(sheet, reference, given, left)
@@ -201,8 +203,8 @@ def _smooth_test(
 ) -> Test:
     """Order a smooth's components, its polynomial first and the rest by eigenvalue, and test."""
     problem = reference.problem
-    kinds = np.array([group.kind for group in problem.groups])[problem.group]
-    polynomial = kinds[problem.term == position] == "polynomial"
+    trends = np.array([group.role.trend for group in problem.groups])[problem.group]
+    polynomial = trends[problem.term == position]
     directions = np.empty((len(given.response), 0))
     for columns in given.columns[:, polynomial], given.columns[:, ~polynomial]:
         if columns.size:
@@ -232,16 +234,16 @@ def _as_fitted(sheet: _Sheet, fit: Fit, aliases: tuple[str, ...]) -> list[int]:
     reference gave it an estimate with every term free.
     """
     design, unshrunk = fit.design, fit.problem.unshrunk
-    plain = [at for at, term in enumerate(design.terms) if term.kind in ("numeric", "factor")]
+    plain = [at for at, term in enumerate(design.terms) if term.plain]
     chosen = [at for at in plain if at in unshrunk and design.terms[at].name not in aliases]
-    chosen = chosen if fit.shrinks else []
+    chosen = chosen if fit.prior.shrinks else []
     for at in chosen:
         span = np.arange(design.width)[design.slices[at]]
         root = fit.covariance.of_some(span).root
         sheet.tests[at] = wald(fit.mean[span], root, fit.sigma_dof)
     if design.intercept is not None:
         missing = np.isnan(sheet.coefficients[0, design.parameter_slices[design.intercept]]).all()
-        if missing or (fit.shrinks and unshrunk.issuperset(plain)):
+        if missing or (fit.prior.shrinks and unshrunk.issuperset(plain)):
             chosen.append(design.intercept)
     if chosen:
         values = [design.report(fit.mean), np.sqrt(fit.covariance.variances(design.report))]

@@ -8,11 +8,11 @@ from grshrink_bases.blocks import FloatArray, IntArray, dense
 from grshrink_bases.errors import DataError
 from grshrink_formulas import Table
 
-from ..covariance import squared_lengths
-from ..prediction import chunk_rows
-from .fitting import Fit
-from .rowwise import ALONE, LinearFit
-from .serial import Errors, positions_in
+from ..algebra.covariance import squared_lengths
+from ..fitting.fit import Fit
+from ..reduction.correlation import Errors, positions_in
+from ..reduction.residuals import chunk_rows
+from ..reduction.rowwise import ALONE, LinearFit
 
 
 def leverage(fit: Fit) -> FloatArray:

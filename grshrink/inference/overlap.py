@@ -7,10 +7,10 @@ import pandas as pd
 
 from grshrink_bases.blocks import FloatArray, IntArray
 
-from ..covariance import squared_lengths
-from ..decomposition import RANK_TOLERANCE, decompose, svd
-from ..problem import Columns, Problem
-from .fitting import Fit
+from ..algebra.covariance import squared_lengths
+from ..algebra.decomposition import RANK_TOLERANCE, decompose, svd
+from ..fitting.fit import Fit
+from ..problem.problem import Columns, Problem
 
 #: The share of a column's squared length that must lie in a null space for it to be involved.
 INVOLVED = 1e-8
@@ -36,12 +36,12 @@ def aliased(fit: Fit) -> tuple[str, ...]:
     """
     problem, columns = _all_columns(fit)
     terms = problem.design.terms
-    kinds = np.array([group.kind for group in columns.coding.groups], dtype=str)[columns.group]
-    plain = np.isin(kinds, ("plain", "factor"))
+    traits = [(group.role.parametric, group.role.trend) for group in columns.coding.groups]
+    plain, trend = np.array(traits, dtype=bool).reshape(-1, 2)[columns.group].T
     blocks, owners = [columns.values[:, plain]], [columns.term[plain]]
-    named = {at for at, term in enumerate(terms) if term.kind == "factor"} - set(columns.term)
-    for at in np.unique(columns.term[kinds == "polynomial"]).tolist():
-        own = decompose(columns.values[:, (columns.term == at) & (kinds == "polynomial")]).left
+    named = {at for at, term in enumerate(terms) if term.plain} - set(columns.term)
+    for at in np.unique(columns.term[trend]).tolist():
+        own = decompose(columns.values[:, (columns.term == at) & trend]).left
         blocks.append(own if own.size else np.zeros((len(own), 1)))
         owners.append(np.full(blocks[-1].shape[1], at))
     values, term = np.hstack(blocks), np.concatenate(owners)

@@ -16,13 +16,13 @@ from grshrink_bases import Mix
 from grshrink_bases.blocks import FloatArray, IntArray
 
 from .. import priors
-from ..canonical import ENOUGH_DOF
-from ..covariance import squared_lengths
-from ..decomposition import Decomposition, decompose
-from ..mixing import mix_position
-from ..problem import Problem
-from ..reduction import triangular
-from .fitting import Fit
+from ..algebra.covariance import squared_lengths
+from ..algebra.decomposition import Decomposition, decompose
+from ..canonical.form import ENOUGH_DOF
+from ..fitting.fit import Fit
+from ..fitting.mixing import mix_position
+from ..problem.problem import Problem
+from ..reduction.passes import triangular
 
 
 class Given(NamedTuple):
@@ -74,16 +74,16 @@ class Reference:
         problem, variances = _without_mix(fit.tested), fit.tested_variances
         terms = problem.design.terms
         everything = frozenset(range(len(terms)))
-        enough = max(min(ENOUGH_DOF, (problem.nobs - 1) // 2), 1) if fit.shrinks else 1
+        enough = max(min(ENOUGH_DOF, (problem.nobs - 1) // 2), 1) if fit.prior.shrinks else 1
         flexible = problem is not fit.tested or any(
-            term.kind == "random" or (term.basis is not None and term.basis.orthogonal)
+            term.exchangeable or (term.basis is not None and term.basis.orthogonal)
             for term in terms
         )
-        if not fit.shrinks or (variances is None and not flexible):
+        if not fit.prior.shrinks or (variances is None and not flexible):
             freed = _freeing(problem, everything)
             if freed.dof >= enough:
                 return cls._with_noise(fit, freed, np.empty(0))
-        plain = {at for at, term in enumerate(terms) if term.kind in ("numeric", "factor")}
+        plain = {at for at, term in enumerate(terms) if term.plain}
         freed = _freeing(problem, problem.unshrunk | plain)
         if freed.dof - fit.term_edf[list(everything - freed.unshrunk)].sum() < enough:
             freed = _freeing(problem, problem.unshrunk)
@@ -99,7 +99,7 @@ class Reference:
 
     @classmethod
     def _with_noise(cls, fit: Fit, problem: Problem, deviations: FloatArray) -> "Reference":
-        return cls(problem, deviations, fit.sandwich.noise(problem) if fit.sandwich else None)
+        return cls(problem, deviations, fit.error_root(problem) if fit.error_root else None)
 
     def _start(self, columns: FloatArray, response: FloatArray, *, projected: bool) -> Given:
         count, left = len(columns), self.problem.fixed.left

@@ -9,10 +9,10 @@ from scipy import special
 from grshrink_bases.blocks import FloatArray, dense
 from grshrink_formulas import Table
 
-from ..prediction import chunk_rows, evaluation_cost
-from .fitting import Fit
-from .rowwise import LinearFit
-from .serial import Errors, positions_in
+from ..fitting.fit import Fit
+from ..reduction.correlation import Errors, positions_in
+from ..reduction.residuals import chunk_rows, evaluation_cost
+from ..reduction.rowwise import LinearFit
 
 LABELS = ("Durbin-Watson", "Skew", "Kurtosis", "Jarque-Bera p", "Breusch-Pagan p")
 

@@ -3,20 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from grshrink_bases.blocks import FloatArray, IntArray
-from grshrink_formulas import Design, Table
+from grshrink_bases.errors import DataError, GRShrinkError, PriorError, unknown
+from grshrink_formulas import Design, Rows, Table
 
-from ..covariance import Covariance, squared_lengths
-from ..decomposition import decompose
-from ..posterior import Posterior
-from ..prediction import chunk_rows
-from ..problem import Problem
-from ..reduction import Chunk, reduce_rows, triangular
-from .rowwise import ALONE, LinearFit
-from .serial import Errors, scaled
+from .. import priors
+from ..algebra.covariance import Covariance, squared_lengths
+from ..algebra.decomposition import decompose
+from ..fitting.fit import Fit
+from ..problem import Posterior
+from ..problem.problem import Problem
+from ..reduction.correlation import Errors, scaled
+from ..reduction.passes import Chunk, reduce_rows, triangular
+from ..reduction.residuals import chunk_rows
+from ..reduction.rowwise import ALONE, LinearFit
+
+COV_TYPES = ("nonrobust", "HC3", "cluster")
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,3 +140,44 @@ def _less(whole: FloatArray, part: FloatArray) -> FloatArray:
     shares = right.T @ inverse @ (left.T @ (part / lengths))
     squares, turn = np.linalg.eigh(shares @ shares.T)
     return np.asarray(whole @ right @ turn * np.sqrt(np.maximum(1 - squares, 0)))
+
+
+def clusters_of(rows: Rows, cov_type: str, groups: Any) -> IntArray | None:
+    """Check the options of `GRShrink.fit`, and number each row's cluster if there are any."""
+    if not isinstance(cov_type, str) or cov_type not in COV_TYPES:
+        raise GRShrinkError(unknown("cov_type", cov_type, COV_TYPES))
+    if (cov_type == "cluster") != (groups is not None):
+        raise GRShrinkError('cov_type="cluster" and groups=, each row\'s cluster, go together.')
+    if groups is None:
+        return None
+    if not rows.in_memory:
+        raise DataError('cov_type="cluster" needs each cluster\'s rows together: not for Dask.')
+    clusters, labels = pd.factorize(rows.align(groups, "groups"))
+    if len(labels) < 2:
+        raise DataError("groups puts every row in one cluster. It takes at least two.")
+    return clusters
+
+
+def robust(fit: Fit, cov_type: str, clusters: IntArray | None) -> Fit:
+    """Give `fit` the covariance that `cov_type` names."""
+    if cov_type == "nonrobust":
+        return fit
+    if fit.draws is not None:
+        raise PriorError(
+            f"{priors.label(fit.prior)} takes its intervals from posterior draws, which assume "
+            f"equal and independent errors, so it cannot give cov_type={cov_type!r}. Pass "
+            "weights, or use a prior that does not sample, such as the default."
+        )
+    edf = float(fit.term_edf.sum())
+    sandwich = Sandwich(fit.errors, LinearFit.of(fit), fit.sigma, edf, fit.prior.shrinks, clusters)
+    note = "HC3" if clusters is None else f"clustered, in {clusters.max() + 1} groups"
+    dof = fit.sigma_dof if clusters is None else float(clusters.max())
+    return replace(
+        fit,
+        covariance=sandwich.covariance(fit),
+        sigma_dof=dof if fit.prior.shrinks else np.inf,  # statsmodels takes normal quantiles
+        cov_type=cov_type,
+        error_root=sandwich.noise,
+        best=fit.best and robust(fit.best, cov_type, clusters),
+        notes={**fit.notes, "Covariance": note},
+    )

@@ -7,8 +7,8 @@ from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 
-from ..covariance import squared_lengths
-from ..decomposition import svd
+from ..algebra.covariance import squared_lengths
+from ..algebra.decomposition import svd
 
 #: The numbers of components that a smooth's nested tests take, and each test's weight.
 LADDER = np.array([1, 2, 3, 5, 8, 13, 21, 34, 55, 89])

@@ -9,7 +9,7 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray
 
-from ..posterior import Posterior
+from ..problem import Posterior
 
 #: By how much the looser fit multiplies every prior variance.
 LOOSENING = 30.0
@@ -21,7 +21,7 @@ def allowance(posterior: Posterior) -> FloatArray | None:
     A component of weight w has c w / (1 − w + c w) when its prior variance is c times as large.
     """
     estimate, terms = posterior.estimate, posterior.design.terms
-    smoothed = any(terms[at].kind == "smooth" for at in set(posterior.problem.term.tolist()))
+    smoothed = any(terms[at].basis is not None for at in set(posterior.problem.term.tolist()))
     if estimate.variances is None or posterior.best is not None or not smoothed:
         return None
     weights, scores = estimate.smoother.shrinkage, estimate.smoother.scores

@@ -8,15 +8,14 @@ import pandas as pd
 from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas import Term
 
-from ..effects import has_grid
-from ..results import Results
+from ..results import FitResults
 from .panels import GREY, INK, concise_dates, dots, legend, panels, text, thinned
 
 _MOST_PANELS, _MOST_LABELS = 24, 30
 
 
 def partial_effects(
-    results: Results,
+    results: FitResults,
     terms: Any = None,
     *,
     ax: Any = None,
@@ -40,7 +39,9 @@ def partial_effects(
     """
     design = results.record.design
     if terms is None:
-        chosen = sorted(filter(has_grid, design.terms), key=lambda term: term.kind != "smooth")
+        chosen = sorted(
+            (t for t in design.terms if t.has_grid), key=lambda term: term.basis is None
+        )
         chosen = chosen[:_MOST_PANELS]
     else:
         chosen = [
@@ -64,7 +65,7 @@ def partial_effects(
         else:
             _contours(panel, term, table, rows)
         if len(term.axes) < 2:
-            varying = term.kind == "smooth" and term.numbers
+            varying = term.by and term.numbers
             panel.axhline(0, color=GREY, linewidth=0.5, zorder=0)
             panel.set_ylabel(
                 text(f"slope of {term.by}" if varying else f"effect on {design.response_name}")
@@ -84,7 +85,7 @@ def _curves(
             curve = curve[curve[x].between(own[x].min(), own[x].max())]
         ax.fill_between(curve[x], curve["lower"], curve["upper"], color=color, alpha=0.2, lw=0)
         (handles[level],) = ax.plot(curve[x], curve["effect"], color=color, zorder=3)
-        if own is not None and residuals and not (term.kind == "smooth" and term.numbers):
+        if own is not None and residuals and not (term.by and term.numbers):
             dots(ax, own[x], own["partial_residual"], GREY if level is None else color)
     if rows is not None and rug:
         marks = thinned(rows, 2000)[x]

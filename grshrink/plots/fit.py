@@ -8,11 +8,11 @@ from scipy.special import ndtri
 
 from grshrink_bases.errors import PriorError
 
-from ..results import Results
+from ..results import FitResults
 from .panels import GREY, INK, dots, legend, panels, text, thinned
 
 
-def residuals(results: Results, *, ax: Any = None, data: Any = None) -> Any:
+def residuals(results: FitResults, *, ax: Any = None, data: Any = None) -> Any:
     """Draw four checks of the residuals: against fit, normal quantiles, spread and row order.
 
     They are the Pearson residuals of the training rows, or of `data`.
@@ -42,7 +42,7 @@ def residuals(results: Results, *, ax: Any = None, data: Any = None) -> Any:
     return figure
 
 
-def shrinkage(results: Results, *, ax: Any = None) -> Any:
+def shrinkage(results: FitResults, *, ax: Any = None) -> Any:
     """Draw each shrunk component's edf, give or take its sd, from ``results.components``."""
     table = results.components.query("shrunk").reset_index(drop=True)
     figure, (panel,) = panels(1, ax, (6.5, 3.6))
@@ -58,7 +58,7 @@ def shrinkage(results: Results, *, ax: Any = None) -> Any:
     return figure
 
 
-def evidence(results: Results, *, ax: Any = None) -> Any:
+def evidence(results: FitResults, *, ax: Any = None) -> Any:
     """Draw the log evidence against the number of knots, from a ``mix``'s ``results.models``."""
     table = _table(results, "models", "knots", "a formula with mix()")
     figure, (panel,) = panels(1, ax, (6, 3.8))
@@ -77,7 +77,7 @@ def evidence(results: Results, *, ax: Any = None) -> Any:
     return figure
 
 
-def ties(results: Results, *, ax: Any = None) -> Any:
+def ties(results: FitResults, *, ax: Any = None) -> Any:
     """Draw the probability that each pair of coefficients is equal, from ``results.ties``."""
     table = _table(results, "ties", None, 'fit("dp")')
     figure, (panel,) = panels(1, ax, (6, 5))
@@ -90,7 +90,7 @@ def ties(results: Results, *, ax: Any = None) -> Any:
     return figure
 
 
-def traces(results: Results, *, ax: Any = None) -> Any:
+def traces(results: FitResults, *, ax: Any = None) -> Any:
     """Draw each chain of σ and of the prior's own parameters, from ``results.draws``."""
     draws = {name: values for name, values in results.draws.items() if values.ndim == 2}
     figure, axes = panels(len(draws), ax, (4.2, 2.6))
@@ -102,7 +102,7 @@ def traces(results: Results, *, ax: Any = None) -> Any:
     return figure
 
 
-def _table(results: Results, name: str, column: str | None, source: str) -> pd.DataFrame:
+def _table(results: FitResults, name: str, column: str | None, source: str) -> pd.DataFrame:
     table = results.record.tables.get(name)
     if table is None or (column is not None and column not in table):
         raise PriorError(f"This plot is for {source}; the fit is under {results.record.prior}.")

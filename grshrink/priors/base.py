@@ -10,9 +10,9 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray
 
-from ..canonical import ENOUGH_DOF, Canonical, Shrinkage
-from ..posterior import Posterior
-from ..problem import Problem
+from ..canonical.form import ENOUGH_DOF, Canonical, Shrinkage
+from ..problem import Posterior
+from ..problem.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Literal
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError, unknown
 
-from ..canonical import Shrinkage
+from ..canonical.form import Shrinkage
 from ..kummer import beta_mode, beta_moments
 from .base import ComponentRule
 

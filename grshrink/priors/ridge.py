@@ -8,13 +8,14 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError
 
-from ..canonical import Canonical, Noise, Shrinkage
-from ..posterior import Estimate, Posterior
-from ..problem import Problem
+from ..canonical.form import Canonical, Noise, Shrinkage
+from ..problem import Posterior
+from ..problem.estimate import Estimate
+from ..problem.problem import Problem
 from .base import Prior
-from .evidence import Likelihood
-from .growth import fit_growing
-from .hierarchy import Hierarchy, Hyperprior
+from .normal.evidence import Likelihood
+from .normal.growth import fit_growing
+from .normal.hierarchy import Hierarchy, Hyperprior
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from scipy.special import expit
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError, unknown
 
-from ..canonical import Canonical, Shrinkage
+from ..canonical.form import Canonical, Shrinkage
 from ..kummer import beta_moments
-from ..problem import Problem
+from ..problem.problem import Problem
 from .base import ComponentRule
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..results import Results
+from ..results import FitResults
 from .session import evaluate
 
 _SCRIPT = Path(__file__).with_name("export.R")
 
 
-def to_r(results: Results) -> Any:
+def to_r(results: FitResults) -> Any:
     """Copy a fit into R, as a list of class "grshrink".
 
     R's ``coef``, ``vcov``, ``fitted``, ``residuals``, ``nobs``, ``df.residual``,

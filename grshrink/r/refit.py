@@ -11,10 +11,10 @@ from grshrink_bases.blocks import FloatArray, dense_all
 from grshrink_bases.errors import DataError, GRShrinkError, PriorError
 
 from .. import priors
-from ..canonical import Canonical
-from ..mixing import mix_position
-from ..posterior import Posterior
-from ..results import Results
+from ..canonical.form import Canonical
+from ..fitting.mixing import mix_position
+from ..problem import Posterior
+from ..results import FitResults
 from . import session
 
 _SCRIPTS = [str(Path(__file__).with_name(name)) for name in ("denison_george.R", "refit.R")]
@@ -22,7 +22,7 @@ _CODE = "for (script in scripts) source(script, local = TRUE); do.call(refit, ar
 _MOST_CELLS = 5e7
 
 
-def crosscheck(results: Results) -> pd.DataFrame:
+def crosscheck(results: FitResults) -> pd.DataFrame:
     """Refit in R, on the same columns, and tabulate the differences.
 
     "ols" is refitted by ``lm``, "bma" by BMS, "ridge" by mgcv, and the other rules and priors by
@@ -119,7 +119,7 @@ def _sigma_to_pass(posterior: Posterior, enough_dof: int) -> float | None:
 
 def _check_for_bms(prior: priors.BMA, posterior: Posterior) -> None:
     problem, width = posterior.problem, posterior.problem.X.shape[1]
-    factors = (group.columns for group in problem.groups if group.kind in ("factor", "random"))
+    factors = (group.columns for group in problem.groups if group.role.indivisible)
     needs = {
         "an intercept and no other unshrunk term": problem.unshrunk == {problem.design.intercept},
         "no weights": not problem.design.weighted,
@@ -134,7 +134,7 @@ def _check_for_bms(prior: priors.BMA, posterior: Posterior) -> None:
 
 
 def _pairs(
-    results: Results,
+    results: FitResults,
     posterior: Posterior,
     theirs: dict[str, Any],
     raw: FloatArray,

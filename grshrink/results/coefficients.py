@@ -10,7 +10,7 @@ from scipy import special
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import GRShrinkError
 
-from .. import intervals
+from . import intervals
 from .overall import OverallResults
 
 
@@ -84,13 +84,13 @@ class CoefficientResults(OverallResults):
 
     def t_test(self, r_matrix: Any) -> Any:
         """Test each of some linear constraints, such as ``"x1 = x2, x3 = 1"``."""
-        from ..contrasts import t_test
+        from .contrasts import t_test
 
         return t_test(self.record, r_matrix)
 
     def wald_test(self, r_matrix: Any, *, use_f: bool = True, scalar: bool = True) -> Any:
         """Test some linear constraints jointly. The statistic is always a scalar."""
-        from ..contrasts import wald_test
+        from .contrasts import wald_test
 
         return wald_test(self.record, r_matrix, use_f)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from textwrap import shorten
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,10 @@ import pandas as pd
 from grshrink_bases.errors import GRShrinkError, unknown
 
 from .. import inference, priors
-from ..blas import one_thread
-from ..record import Findings, Record
-
-if TYPE_CHECKING:
-    from ..model import GRShrink
+from ..algebra.blas import one_thread
+from ..fitting.fit import Fit
+from ..inference import Findings
+from .record import Record
 
 T = TypeVar("T")
 
@@ -33,9 +32,9 @@ class OverallResults:
 
     def __init__(self, record: Record, findings: Findings | None = None) -> None:
         self.record = record
-        self.posterior: inference.Fit | None = None
+        self.posterior: Fit | None = None
         self.prior: priors.Prior | None = None
-        self._model: GRShrink | None = None
+        self._model: Any = None
         self._findings = findings
 
     def __repr__(self) -> str:
@@ -58,7 +57,7 @@ class OverallResults:
         tables = self.record.tables if "record" in self.__dict__ else ()
         return [*super().__dir__(), *tables]
 
-    def _with_rows(self, what: str, function: Callable[[inference.Fit], T]) -> T:
+    def _with_rows(self, what: str, function: Callable[[Fit], T]) -> T:
         if self.posterior is None:
             raise GRShrinkError(
                 f"This model was saved, or its data removed, and {what} needs the training rows. "
@@ -76,7 +75,8 @@ class OverallResults:
         self.record = replace(self.record, design=design.with_bases(bases))
 
     @property
-    def model(self) -> "GRShrink | ModelNames":
+    def model(self) -> Any:
+        """The `GRShrink` that was fitted, or its `ModelNames` once the rows are gone."""
         design = self.record.design
         return self._model or ModelNames(
             design.formula, design.response_name, list(design.parameter_names)

@@ -10,9 +10,10 @@ from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas import is_dask
 
-from .. import inference, prediction
-from ..prediction import Prediction, Query
+from .. import inference
+from ..reduction.residuals import evaluation_cost, fitted, residuals, weighted_residuals
 from .overall import OverallResults
+from .prediction import Prediction, Query, from_r
 
 
 class RowResults(OverallResults):
@@ -22,7 +23,7 @@ class RowResults(OverallResults):
         """Prepare `data` for a method, or else the training rows."""
         design = self.record.design
         if data is not None:
-            new = design.new_rows(prediction.from_r(data), **options)
+            new = design.new_rows(from_r(data), **options)
             return Query(new.rows, new.index, new.complete)
         if options.get("offset") is not None or options.get("weights") is not None:
             raise GRShrinkError(f"{what} takes offset= and weights= only with new data.")
@@ -32,7 +33,7 @@ class RowResults(OverallResults):
     def _per_row(self, function: Callable[..., FloatArray], query: Query) -> Any:
         design = self.record.design
         compute = partial(function, design, self.record.mean)
-        return query.labelled(query.map(compute, prediction.evaluation_cost(design)))
+        return query.labelled(query.map(compute, evaluation_cost(design)))
 
     def predict(self, exog: Any = None, *, offset: Any = None) -> Any:
         """Predict the mean for each row of `exog`: NaN where one of its values is missing.
@@ -41,7 +42,7 @@ class RowResults(OverallResults):
         """
         if is_dask(exog):
             return self.record.design.lazily(RowResults(self.record).predict, exog, offset)
-        return self._per_row(prediction.fitted, self._query("predict", exog, offset=offset))
+        return self._per_row(fitted, self._query("predict", exog, offset=offset))
 
     def get_prediction(
         self, exog: Any = None, *, weights: Any = None, offset: Any = None
@@ -60,8 +61,8 @@ class RowResults(OverallResults):
             return self.record.design.lazily(compute, data)
         query = self._query("resid", data, response=True)
         if pearson:
-            return self._per_row(prediction.weighted_residuals, query) / self.record.sigma
-        return self._per_row(prediction.residuals, query)
+            return self._per_row(weighted_residuals, query) / self.record.sigma
+        return self._per_row(residuals, query)
 
     @property
     def resid_pearson(self) -> Any:
@@ -69,7 +70,7 @@ class RowResults(OverallResults):
 
     @property
     def fittedvalues(self) -> Any:
-        return self._per_row(prediction.fitted, self._query("fittedvalues", None))
+        return self._per_row(fitted, self._query("fittedvalues", None))
 
     @property
     def resid(self) -> Any:

@@ -15,10 +15,10 @@ from scipy.special import gammaln, logsumexp
 
 from grshrink import ConvergenceWarning, GRShrink, datasets
 from grshrink.priors import DirichletProcess
-from grshrink.priors.diagnostics import diagnose
 from grshrink.priors.dirichlet import sampler
 from grshrink.priors.dirichlet.partitions import cluster_counts, representative, tie_probabilities
 from grshrink.priors.dirichlet.urn import beta_urn
+from grshrink.priors.sampling.diagnostics import diagnose
 from grshrink_bases.errors import DataError, PriorError
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -11,14 +11,15 @@ from scipy.special import gammaln
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError, unknown
 
-from ...canonical import from_gain
-from ...covariance import Covariance
-from ...posterior import Estimate, Posterior
-from ...problem import Problem
-from ...reduction import triangular
+from ...algebra.covariance import Covariance
+from ...canonical.form import from_gain
+from ...problem import Posterior
+from ...problem.estimate import Estimate
+from ...problem.problem import Problem
+from ...reduction.passes import triangular
 from ..base import Prior
-from ..chains import Sampling, check_counts, check_positive
-from ..labels import column_names
+from ..sampling.chains import Sampling, check_counts, check_positive
+from ..sampling.labels import column_names
 from .enumeration import enumerate_models
 from .space import Average, Space, log_model_prior, orthonormaliser
 
@@ -120,7 +121,7 @@ def units_of(problem: Problem) -> list[Unit]:
     names = column_names(problem)
     for group in problem.groups:
         start, stop = group.columns.start, group.columns.stop
-        if group.kind in ("factor", "random"):
+        if group.role.indivisible:
             name = problem.design.terms[group.term].name
             spans[name] = slice(spans.get(name, group.columns).start, stop)
         else:

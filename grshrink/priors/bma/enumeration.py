@@ -15,7 +15,7 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 
-from ...reduction import triangular
+from ...reduction.passes import triangular
 from .refit import refit
 from .space import ALIASED, Average, Moments, Space
 

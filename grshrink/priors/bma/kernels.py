@@ -12,7 +12,7 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 from grshrink_bases.jit import kernel
 
-from ..compiled import subroutine
+from ..sampling.compiled import subroutine
 
 
 class Target(NamedTuple):

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..chains import Chain, Draws, Sampling, similar_columns
+from ..sampling.chains import Chain, Draws, Sampling, similar_columns
 from .kernels import Target, sweep
 from .refit import refit
 from .space import ALIASED, Average, Space

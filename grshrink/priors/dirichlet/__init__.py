@@ -2,18 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from grshrink_bases.errors import PriorError
-
-from ...posterior import Posterior
-from ...problem import Problem
+from ...problem import Posterior
+from ...problem.problem import Problem
 from ..base import Prior
-from ..chains import Sampling, check_positive
+from .options import Options
 
 
 @dataclass(frozen=True)
-class DirichletProcess(Sampling, Prior):
+class DirichletProcess(Options, Prior):
     """Coefficients drawn from an unknown distribution P, with P ~ DP(α, N(0, τ²)).
 
     Plain columns and factors' levels share one process. Each random term has its own, and so
@@ -32,22 +28,6 @@ class DirichletProcess(Sampling, Prior):
     chains, min_ess, max_sweeps, threads
         See `grshrink.priors.chains.Sampling`.
     """
-
-    precision: float | None = None
-    precision_prior: tuple[float, float, float] = (0.5, 0.5, 2.0)
-    tau: float | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_positive(tau=self.tau)
-        if not (isinstance(self.precision, float) and self.precision == np.inf):
-            check_positive(precision=self.precision)
-        given = self.precision_prior
-        if not isinstance(given, tuple | list) or len(given) != 3 or None in given:
-            raise PriorError(f"precision_prior must be (a, b, centre), not {given!r}.")
-        for value in given:
-            check_positive(precision_prior=value)
-        object.__setattr__(self, "precision_prior", tuple(given))
 
     def posterior(self, problem: Problem) -> Posterior:
         from .fit import estimate

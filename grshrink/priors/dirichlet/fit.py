@@ -2,27 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray, dense_all
 from grshrink_bases.errors import PriorError
 
-from ...canonical import ENOUGH_DOF, Canonical, from_gain
-from ...covariance import Covariance, squared_lengths
-from ...posterior import Estimate
-from ...problem import Problem
-from ...reduction import triangular
-from ..chains import Draws, Run
-from ..labels import column_names, group_name
+from ...algebra.covariance import Covariance, squared_lengths
+from ...canonical.form import ENOUGH_DOF, Canonical, from_gain
+from ...problem.estimate import Estimate
+from ...problem.problem import Problem
+from ...reduction.passes import triangular
+from ..sampling.chains import Draws, Run
+from ..sampling.labels import column_names, group_name
+from .options import Options
 from .partitions import cluster_counts, spaced
 from .sampler import Noise, Process, average_gain, build_model, initial_state, start_chain
 from .tables import grouping_tables, process_tables
 from .urn import Urn, beta_urn, fixed_urn
-
-if TYPE_CHECKING:
-    from . import DirichletProcess
 
 VAGUE = 0.001  # Nott's shape and rate for σ²
 LEAST_NOISE = 1e-6  # share of y's spread below which the unit of σ's prior does not fall
@@ -37,8 +34,8 @@ def members_of(problem: Problem) -> tuple[dict[str, IntArray], list[IntArray]]:
     tied: dict[str, list[int]] = {}
     normal: dict[str, list[int]] = {}
     for group in problem.groups:
-        name = PLAIN if group.kind in ("plain", "factor") else group_name(problem, group)
-        chosen = normal if group.kind == "polynomial" else tied
+        name = PLAIN if group.role.parametric else group_name(problem, group)
+        chosen = normal if group.role.trend else tied
         chosen.setdefault(name, []).extend(range(group.columns.start, group.columns.stop))
     return {name: np.array(each) for name, each in tied.items()}, [*map(np.array, normal.values())]
 
@@ -58,7 +55,7 @@ def response_unit(problem: Problem) -> float:
     return max(canonical.noise().sigma, LEAST_NOISE * spread)
 
 
-def urn_of(prior: "DirichletProcess", size: int) -> Urn | None:
+def urn_of(prior: Options, size: int) -> Urn | None:
     """The urn of a process with `size` coefficients; None if it ties nothing."""
     if prior.precision is None:
         return beta_urn(size, *prior.precision_prior)
@@ -79,7 +76,7 @@ def fitted_values(problem: Problem) -> Callable[[FloatArray], FloatArray]:
     return lambda coefficients: raw @ problem.lift(coefficients)
 
 
-def estimate(prior: "DirichletProcess", problem: Problem) -> Estimate:
+def estimate(prior: Options, problem: Problem) -> Estimate:
     """Sample the posterior. The chains see y and each process's columns on a scale of 1."""
     width = problem.X.shape[1]
     if not width:

@@ -20,7 +20,7 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_bases.jit import kernel
 
-from ..compiled import subroutine
+from ..sampling.compiled import subroutine
 
 LARGEST_RATIO = 1e6  # of τ to σ; beyond it, an offset's information is rounding error
 UNDERFLOW = 100.0  # log likelihood below the best at which a slot is passed over

@@ -7,7 +7,7 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray
 
-from ..chains import Chain, Draws, similar_columns
+from ..sampling.chains import Chain, Draws, similar_columns
 from .kernels import Model, State, sweep
 from .urn import Urn
 

@@ -1,0 +1,25 @@
+"""What the tests and diagnostics of a fit found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from grshrink_bases.blocks import FloatArray
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """The tests and diagnostics of a fit, which are computed when first asked for."""
+
+    #: Per term: an F-like statistic for no effect, its degrees of freedom, and the p-value.
+    term_statistic: FloatArray
+    term_dof: FloatArray
+    term_pvalue: FloatArray
+    #: Per reported coefficient: the estimate with its term left unshrunk, its standard error and
+    #: p-value. NaN where there is no such estimate.
+    unshrunk: FloatArray
+    unshrunk_bse: FloatArray
+    pvalues: FloatArray
+    #: Names of the terms whose columns are collinear.
+    aliased: tuple[str, ...]
+    #: Statistics of the residuals, by the label that the summary gives them.
+    diagnostics: Mapping[str, float]

@@ -1,0 +1,5 @@
+"""The default prior."""
+
+from .prior import Adaptive
+
+__all__ = ["Adaptive"]

@@ -1,0 +1,151 @@
+"""Averaging a smooth's prior over rival shapes, with the other terms' priors held fixed.
+
+All is in the coordinates u of `evidence`, in which the fitted prior is N(0, σ² I).
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+from scipy.special import expit
+
+from grshrink_bases.basis import Shape
+from grshrink_bases.blocks import FloatArray
+
+from ..normal.evidence import Conditional, Likelihood
+
+#: The log signal |X β|² / σ² of a rival shape is normal, and is summed over this grid.
+_LEVELS = np.arange(-5.0, 33.0)
+_LOG_PRIOR = -(((_LEVELS - 4) / 5) ** 2) / 2
+_LOG_PRIOR -= np.log(np.exp(_LOG_PRIOR).sum())
+_SIGNALS = np.exp(_LEVELS)[:, None]
+#: The fitted prior always keeps this weight, which gives the average full rank.
+_LEAST_WEIGHT = 1e-6
+#: The prior signal over σ² beyond which a posterior counts as sharp.
+_SHARP = 1e7
+
+
+class Cavity(NamedTuple):
+    """What the data say about one group, once the others are integrated out.
+
+    The sum of squares is ``squares − 2 moments'u + u' precision u``.
+    """
+
+    precision: FloatArray  #: (m, m)
+    moments: FloatArray  #: (m,)
+    squares: float
+    log_determinant: float  #: of I + precision
+
+    @classmethod
+    def of(cls, fit: Conditional, columns: slice) -> "Cavity | None":
+        """Take the group's own prior back out of `fit`, unless H⁻¹ is too inexact for that."""
+        mean = fit.mean[columns]
+        smoother = fit.covariance[columns] @ fit.precision[:, columns]
+        factor, precision, failed = lapack.dposv(fit.covariance[columns, columns], smoother)
+        inexact = np.abs(smoother - fit.smoother[columns, columns]).max() > 1e-5
+        if failed or inexact or not smoother.any():
+            return None
+        precision = (precision + precision.T) / 2
+        moments = precision @ mean + mean
+        squares = fit.squares + float(moments @ mean)
+        return cls(precision, moments, squares, -2 * float(np.log(factor.diagonal()).sum()))
+
+
+class Average(NamedTuple):
+    """Roots (m, m), over σ, of two covariances of a group's coefficients."""
+
+    prior: FloatArray
+    doubt: FloatArray  #: what straightening the curve took from its posterior
+
+
+class _Rival(NamedTuple):
+    """A shape's posterior, in directions that the data inform independently."""
+
+    log_evidence: float
+    root: FloatArray  #: (m, j) the directions
+    variances: FloatArray  #: (j,) conditional on the level, and averaged over it
+    complement: FloatArray  #: (j,) E(1 − w)
+
+
+def average(
+    fit: Conditional,
+    likelihood: Likelihood,
+    columns: slice,
+    log_occam: float,
+    shapes: Sequence[Shape],
+) -> Average | None:
+    """Find the normal prior whose posterior mean is the evidence-weighted average's.
+
+    Parameters
+    ----------
+    columns
+        The group's m columns in `fit`.
+    log_occam
+        What the fitted prior's evidence must pay for its fitted level and profile.
+
+    Returns
+    -------
+    Average or None
+        None for data so nearly free of noise that rounding hides the prior.
+    """
+    cavity = Cavity.of(fit, columns)
+    if cavity is None:
+        return None
+    signal = fit.precision[columns, columns]
+    rivals = [
+        _over_levels(cavity, likelihood, s.root / fit.scales[columns, None], signal) for s in shapes
+    ]
+    own = likelihood.log_evidence(cavity.log_determinant, fit.squares) + log_occam
+    log_odds = np.array([0.0, *(shape.log_odds for shape in shapes)])
+    logs = np.array([own, *(rival.log_evidence for rival in rivals)]) + log_odds
+    weights = np.exp(logs - logs.max())
+    log_bent = logs.max() + np.log(weights.sum() / np.exp(log_odds).sum())
+    weights[0] += _LEAST_WEIGHT
+    weights /= weights.sum()
+    gate = _gate(log_bent - likelihood.log_evidence(0.0, cavity.squares))
+
+    # Posteriors this sharp cannot be turned back into a prior, so the priors are averaged.
+    sharp = signal.trace() > _SHARP
+    mixed = weights[0] * (np.eye(len(signal)) if sharp else fit.covariance[columns, columns])
+    for weight, rival in zip(weights[1:], rivals, strict=True):
+        variances = rival.variances / rival.complement if sharp else rival.variances
+        mixed += (rival.root * (weight * variances)) @ rival.root.T
+    root, failed = lapack.dpotrf(mixed, lower=1)
+    prior = root * gate**0.5 if sharp else _prior_root(root * gate**0.5, cavity.precision)
+    if failed or prior is None:
+        return None
+    scales = fit.scales[columns, None]
+    return Average(scales * prior, scales * root * ((1 - gate) * (not sharp)) ** 0.5)
+
+
+def _gate(log_bayes_factor: float) -> float:
+    """Give the share of its bends that a curve keeps: half at a Bayes factor of ½ for them.
+
+    An average over levels never reaches zero, so without this a line would cost 1.6 edf.
+    """
+    return max(float(expit(6 * (log_bayes_factor + np.log(2)))), _LEAST_WEIGHT)
+
+
+def _over_levels(
+    cavity: Cavity, likelihood: Likelihood, root: FloatArray, gram: FloatArray
+) -> _Rival:
+    """Integrate out the level of the prior with this `root`, for columns with this `gram`."""
+    root = root / np.sqrt(np.vdot(gram @ root, root) + 1e-200)
+    eigenvalues, vectors, _ = lapack.dsyevd(root.T @ cavity.precision @ root)
+    root = root @ vectors
+    complement = 1 / (1 + _SIGNALS * np.maximum(eigenvalues, 0))
+    variances = _SIGNALS * complement
+    squares = np.maximum(cavity.squares - variances @ (cavity.moments @ root) ** 2, 0)
+    logs = likelihood.log_evidence(-np.log(complement).sum(axis=1), squares) + _LOG_PRIOR
+    highest = logs.max()
+    weights = np.exp(logs - highest)
+    total = weights.sum()
+    weights /= total
+    return _Rival(float(highest + np.log(total)), root, weights @ variances, weights @ complement)
+
+
+def _prior_root(root: FloatArray, precision: FloatArray) -> FloatArray | None:
+    """Factor (Σ⁻¹ − A)⁻¹, the prior that data of `precision` A turn into Σ = root root'."""
+    factor, failed = lapack.dpotrf(np.eye(len(root)) - root.T @ precision @ root)
+    return None if failed else blas.dtrsm(1.0, factor, root, side=1)

@@ -1,0 +1,199 @@
+"""The default prior: Denison & George's estimator, with each component's prior centred by the data.
+
+`hierarchy` finds the most probable prior variances and `growth` the bases; `averaging` weighs
+each smooth's prior against smoother ones, and `selection` gives each plain column a variance of
+its own. This module joins them and takes the last step.
+"""
+
+import warnings
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from grshrink_bases.blocks import FloatArray
+from grshrink_bases.errors import ConvergenceWarning, PriorError
+
+from ...algebra.decomposition import decompose
+from ...canonical.form import ENOUGH_DOF, Canonical, Noise, Shrinkage
+from ...kummer import beta_moments
+from ...problem import Posterior
+from ...problem.estimate import Estimate
+from ...problem.problem import Problem
+from ..base import Prior
+from ..normal.growth import fit_growing
+from ..normal.hierarchy import Hierarchy, Hyperprior
+from ..ridge import ridge_noise
+from .averaging import Average, average
+from .root import PriorRoot
+from .selection import Selection, select
+
+#: The rows per smooth at which a profile of log variance gets half its full freedom.
+_PROFILE_ROWS = 125
+#: Intervals allow that a shrunk coefficient may be this many squared standard errors larger.
+_CAUTION = 10.0
+#: The eigenvalue below which a component keeps ridge's weight.
+_FAINT = 0.01
+#: The chance of residuals so small below which an estimate of σ is given up.
+_REFUTED = 1e-6
+
+
+@dataclass(frozen=True)
+class Adaptive(Prior):
+    """Beta shrinkage of each canonical component, about a weight that the data choose.
+
+    Parameters
+    ----------
+    concentration : float
+        κ: a component that a normal prior would give weight w⁰ has w ~ Beta(κ w⁰, κ (1 − w⁰)).
+    """
+
+    concentration: float = 10.0
+
+    frees_plain_terms: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        value = self.concentration
+        if not (isinstance(value, Real) and 0.01 <= float(value) <= 1e4):
+            raise PriorError(f"concentration must be a number from 0.01 to 10,000, not {value!r}.")
+
+    def posterior(self, problem: Problem) -> Posterior:
+        return fit_growing(problem, _hyperprior(problem), self._finish)
+
+    def _finish(self, fit: Hierarchy) -> Posterior:
+        log_evidence = fit.log_evidence
+        fit, selection, notes = _with_own_variances(fit)
+        averages = _averages(fit)
+        prior = PriorRoot(np.sqrt(fit.variances), tuple((at, each.prior) for at, each in averages))
+        estimate = self._estimate(
+            fit, prior, selection.sigma if selection and not fit.members else None
+        )
+
+        covariance = estimate.covariance
+        if (extra := _cautious_variances(fit, selection)).any():
+            wider = prior._replace(scales=np.sqrt(fit.variances + extra))
+            cautious = self._estimate(fit, wider, estimate.sigma)
+            covariance = cautious.covariance.widened((cautious.mean - estimate.mean)[:, None])
+        doubts = [np.zeros((len(extra), len(each.doubt))) for _, each in averages]
+        for doubt, (columns, each) in zip(doubts, averages, strict=True):
+            doubt[columns] = estimate.sigma * each.doubt
+        return fit.problem.posterior(
+            replace(
+                estimate,
+                covariance=covariance.widened(*(doubt for doubt in doubts if doubt.any())),
+                log_evidence=log_evidence,
+                variances=fit.variances,
+                notes=notes,
+            )
+        )
+
+    def _estimate(self, fit: Hierarchy, prior: PriorRoot, sigma: float | None) -> Estimate:
+        """Apply the paper's estimator (2.2) to the canonical form of X times the prior's root."""
+        canonical = prior.canonical(problem := fit.problem)
+        noise = ridge_noise(canonical)
+        if sigma is not None:
+            noise = noise._replace(sigma=sigma)
+        noise = _unless_refuted(noise, canonical)
+        eigenvalues = canonical.pooled(canonical.eigenvalues) / canonical.sizes
+        t_squared = canonical.pooled((canonical.scores / noise.sigma) ** 2)
+        shrinkage = Shrinkage(eigenvalues / (1 + eigenvalues))
+        # The variances of more columns than rows line a component up with the noise, and its t
+        # must not count a second time.
+        if len(fit.pooled) <= problem.dof:
+            shrinkage = centred_shrinkage(
+                eigenvalues, t_squared, canonical.sizes, self.concentration
+            )
+        return prior.turn_back(canonical.estimate(shrinkage, noise))
+
+
+def _unless_refuted(noise: Noise, canonical: Canonical) -> Noise:
+    """Take σ from least squares if the residuals of that fit are far too small for `noise`.
+
+    The search for variances cannot resolve noise below about 1e-7 of the signal.
+    """
+    dof, given = canonical.residual_dof, canonical.problem.sigma is not None
+    if given or dof < ENOUGH_DOF:
+        return noise
+    if special.chdtr(dof, canonical.residual_squares / noise.sigma**2) > _REFUTED:
+        return noise
+    return canonical.noise()._replace(unseen_variance=noise.unseen_variance)
+
+
+def centred_shrinkage(
+    eigenvalues: FloatArray, t_squared: FloatArray, sizes: FloatArray, concentration: float
+) -> Shrinkage:
+    """Give the posterior (2.10) of w ~ Beta(κ w⁰, κ (1 − w⁰)), where w⁰ = λ / (1 + λ).
+
+    The arguments are (k,), one entry for each set of `sizes` tied components. A component with
+    λ below `_FAINT` keeps w⁰: the rows barely see it, so if an outlier let it escape, it would
+    grow without bound between them.
+    """
+    mean, variance = eigenvalues / (1 + eigenvalues), np.zeros(len(eigenvalues))
+    seen = eigenvalues > _FAINT
+    b = np.maximum(concentration / (1 + eigenvalues[seen]), 1e-15)
+    moments = beta_moments(concentration * mean[seen], b, t_squared[seen], sizes[seen])
+    mean[seen], variance[seen] = moments.shrinkage, moments.variance
+    return Shrinkage(mean, variance)
+
+
+def _hyperprior(problem: Problem) -> Hyperprior:
+    """Give profiles their full freedom only when each smooth has rows enough to show one."""
+    curves = sum(group.role.rough for group in problem.groups)
+    profile = 1 / (1 + (_PROFILE_ROWS * curves / max(problem.nobs, 1)) ** 2)
+    return Hyperprior(level_sd=5.0, profile=profile, pools_factors=False, tolerance=1e-3)
+
+
+def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, Selection | None, dict[str, str]]:
+    """Let the pooled columns' variances differ, and refit the other groups' beside them."""
+    problem, pooled = fit.problem, fit.pooled
+    if not len(pooled):
+        return fit, None, fit.notes()
+    X, y = problem.X[:, pooled], problem.y
+    if fit.members:
+        others = np.delete(problem.X * np.sqrt(fit.variances), pooled, axis=1)
+        left, values, _, _ = decompose(others)
+        absorbed = left * (1 - 1 / np.hypot(1, values))
+        X, y = X - absorbed @ (left.T @ X), y - absorbed @ (y @ left)
+    selection = select(X, y, fit.likelihood, fit.variances[pooled[0]])
+    if selection is None:
+        text = "The plain columns' own variances did not converge, so they share one."
+        warnings.warn(text, ConvergenceWarning, stacklevel=2)
+        return fit, None, {"Convergence": text}
+    if fit.members:
+        fit = Hierarchy.fit(problem, _hyperprior(problem), fit, selection.variances)
+    else:
+        variances = fit.variances.copy()
+        variances[pooled] = selection.variances
+        fit = replace(fit, variances=variances)
+    return fit, selection, fit.notes()
+
+
+def _averages(fit: Hierarchy) -> tuple[tuple[slice, Average], ...]:
+    """Give the columns of each curve's knots, and their prior averaged over its shapes."""
+    mode, found = fit.mode, []
+    for group, columns, theta in fit.members:
+        basis = fit.problem.design.terms[group.term].basis
+        if group.role.rough and basis and basis.shapes:
+            occam = mode.log_occam(theta)
+            if result := average(mode.conditional, fit.likelihood, columns, occam, basis.shapes):
+                found.append((group.columns, result))
+    return tuple(found)
+
+
+def _cautious_variances(fit: Hierarchy, selection: Selection | None) -> FloatArray:
+    """Give the prior variance to add, for intervals only, to shrunk plain columns and factors.
+
+    A variance fitted to a weak effect is small, and would make that effect look precisely zero.
+    """
+    problem, conditional = fit.problem, fit.mode.conditional
+    extra = np.zeros(len(fit.variances))
+    if selection:
+        extra[fit.pooled] = 1 / selection.precisions
+    for group, columns, _ in fit.members:
+        if group.role.contrasts and (edf := conditional.shrinkage(columns).mean()) > 0:
+            extra[group.columns] = fit.variances[group.columns] * max(1 - edf, 0) / edf
+    # With far more columns than rows, the additions are together worth no more than the noise.
+    rows = problem.dof / max(int(np.count_nonzero(extra)), 1)
+    return extra * min(_CAUTION, rows * (1 + 2 * rows))

@@ -1,0 +1,1 @@
+"""Normal priors whose variances and bases are learnt: what ridge and the default share."""

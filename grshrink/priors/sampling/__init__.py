@@ -1,0 +1,1 @@
+"""What the priors that run Markov chains share."""

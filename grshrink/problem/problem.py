@@ -1,0 +1,288 @@
+"""What a prior sees: a small regression on standardised columns, and the way back from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from grshrink_bases import Basis
+from grshrink_bases.blocks import NEGLIGIBLE, FloatArray, IntArray
+from grshrink_formulas import Design
+
+from ..algebra.covariance import Covariance, squared_lengths
+from ..algebra.decomposition import Decomposition, decompose
+from ..reduction.passes import Statistic
+from ..reduction.working import Statistics
+from .columns import ColumnMap, Group, encode
+from .estimate import Components, Distribution, Estimate
+
+
+class Columns(NamedTuple):
+    """Standardised working columns, before any is projected out of another."""
+
+    coding: ColumnMap
+    values: FloatArray  #: (r, q)
+    group: IntArray  #: (q,)
+    term: IntArray  #: (q,)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A regression of `y` on `X`, whose coefficients are all to be shrunk.
+
+    `X` (r, q) and `y` (r,) have the cross-products of the weighted rows, however many those
+    are, after the intercept and the unshrunk terms have been projected out. `dof` says how
+    many rows that leaves.
+    """
+
+    statistics: Statistics
+    design: Design
+    unshrunk: frozenset[int]  #: positions of terms, the intercept's among them
+    standardize: bool = True
+    sigma: float | None = None
+    seed: int = 0
+    per_level: bool = False  #: code each factor with a column per level
+    #: Further unshrunk columns: for each, the term that it counts for, and its raw coefficients.
+    controls: tuple[tuple[int, FloatArray], ...] = ()
+
+    def with_bases(self, bases: Mapping[int, Basis]) -> "Problem":
+        """Pose the problem with other bases for the terms at these positions."""
+        return replace(self, design=self.design.with_bases(bases), controls=())
+
+    @cached_property
+    def statistic(self) -> Statistic:
+        return self.statistics.of(self.design)
+
+    @property
+    def nobs(self) -> int:
+        return self.statistic.nobs
+
+    @property
+    def dof(self) -> int:
+        return self.nobs - len(self.fixed.values)
+
+    @property
+    def groups(self) -> tuple[Group, ...]:
+        return self.shrunk_columns.coding.groups
+
+    @property
+    def group(self) -> IntArray:
+        """Each column's position in `groups`."""
+        return self.shrunk_columns.group
+
+    @property
+    def term(self) -> IntArray:
+        """Each column's term, as a position in the design."""
+        return self.shrunk_columns.term
+
+    @cached_property
+    def X(self) -> FloatArray:
+        values = self.shrunk_columns.values
+        if self._only_intercept:
+            return values
+        return _without_remnants(values - self.fixed.left @ self._overlap, values)
+
+    @cached_property
+    def y(self) -> FloatArray:
+        response = self.statistic.response
+        return np.asarray(response - self.fixed.left @ (response @ self.fixed.left))
+
+    @cached_property
+    def least_sigma(self) -> float:
+        """A floor for estimates of σ: the rounding error in a response that fits exactly."""
+        response = self._whole_response
+        return 1e-15 * float(np.sqrt(response @ response / self.nobs)) or 1e-60
+
+    @cached_property
+    def shrunk_columns(self) -> Columns:
+        terms = [j for j in range(len(self.design.terms)) if j not in self.unshrunk]
+        return self._columns(encode(self.design, self.statistic, terms, self.per_level))
+
+    @cached_property
+    def unshrunk_columns(self) -> Columns:
+        coding = encode(self.design, self.statistic, sorted(self.unshrunk))
+        if self._only_intercept:
+            terms = np.array([self.design.intercept])
+            return Columns(coding, self.statistic.columns[:, coding.plain], terms * 0, terms)
+        for term, coefficients in self.controls:
+            coding = coding.extended(term, coefficients)
+        return self._columns(coding, always_scale=True)
+
+    @cached_property
+    def fixed(self) -> Decomposition:
+        """The decomposition of the unshrunk columns."""
+        return decompose(self.unshrunk_columns.values)
+
+    @property
+    def _only_intercept(self) -> bool:
+        """Whether centring the shrunk columns is all the projecting that there is to do."""
+        return self.unshrunk == {self.design.intercept} and not self.controls
+
+    @cached_property
+    def _overlap(self) -> FloatArray:
+        return self.fixed.left.T @ self.shrunk_columns.values
+
+    @cached_property
+    def _whole_response(self) -> FloatArray:
+        return self.statistic.response + self.design.response_shift * self.statistic.ones
+
+    def _columns(self, coding: ColumnMap, always_scale: bool = False) -> Columns:
+        """Centre the columns against the intercept, and give each group unit mean square."""
+        values = coding.columns(self.statistic.columns)
+        sizes = np.array([g.columns.stop - g.columns.start for g in coding.groups], dtype=np.intp)
+        group = np.repeat(np.arange(len(sizes)), sizes)
+        term = np.array([g.term for g in coding.groups], dtype=np.intp)[group]
+        means = np.zeros(len(group))
+        if coding.intercept is not None:
+            ones = self.statistic.columns[:, coding.intercept]
+            means = ones @ values / (ones @ ones) * (term != self.design.intercept)
+            values = _without_remnants(values - ones[:, None] * means, values)
+        squares = (np.bincount(group, squared_lengths(values.T)) / sizes)[group]
+        scales = (squares > 0).astype(np.float64)
+        if self.standardize or always_scale:
+            scales /= np.sqrt(squares + (squares == 0))
+        return Columns(replace(coding, scales=scales, means=means), values * scales, group, term)
+
+    def posterior(self, estimate: Estimate) -> "Posterior":
+        """Add the unshrunk columns to `estimate`, and express both on the raw columns."""
+        statistic, fixed, smoother = self.statistic, self.fixed, estimate.smoother
+        free = self._free
+        centre = free @ (statistic.response @ fixed.left)
+        if (intercept := self.unshrunk_columns.coding.intercept) is not None:
+            centre[intercept] += self.design.response_shift
+        residuals = self.y - self.X @ estimate.mean
+        draws = None
+        if estimate.draws is not None:
+            shape = estimate.draws.shape[:2]
+            normals = np.random.default_rng(self.seed).standard_normal((free.shape[1], *shape))
+            noise = (normals * estimate.traces["sigma"]).reshape(len(normals), shape[0] * shape[1])
+            flat = self.lift(estimate.draws.reshape(noise.shape[1], -1).T) + free @ noise
+            draws = flat.T.reshape(*shape, -1) + centre
+        log_evidence = estimate.log_evidence
+        if log_evidence is not None:
+            log_evidence += statistic.log_weights * self.dof / (2 * self.nobs)
+        terms = np.concatenate([self.unshrunk_columns.term, self.term])
+        edf = np.concatenate([squared_lengths(fixed.right), smoother.edf])
+        centred = self._spans_constant()
+        return Posterior(
+            design=self.design,
+            mean=centre + self.lift(estimate.mean[:, None])[:, 0],
+            covariance=self._lift_covariance(estimate.covariance).widened(estimate.sigma * free),
+            hat=np.hstack([free, self.lift(smoother.hat)]),
+            term_edf=np.bincount(terms, edf, len(self.design.terms)).astype(np.float64),
+            components=self._components(estimate),
+            residual_squares=float(residuals @ residuals),
+            total_squares=statistic.total_squares(centred),
+            centred=centred,
+            column_means=statistic.column_means,
+            sigma=estimate.sigma,
+            sigma_dof=estimate.sigma_dof,
+            log_evidence=log_evidence,
+            tables=estimate.tables,
+            notes=estimate.notes,
+            draws=draws,
+            traces=estimate.traces,
+            problem=self,
+            estimate=estimate,
+        )
+
+    @cached_property
+    def _free(self) -> FloatArray:
+        """The raw coefficients of an orthonormal basis for the unshrunk columns, (p, u)."""
+        return self.unshrunk_columns.coding.lift(self.fixed.inverse)
+
+    def lift(self, coefficients: FloatArray) -> FloatArray:
+        """Give the raw coefficients (p, k) of ``X @ coefficients``, for `coefficients` (q, k)."""
+        raw = self.shrunk_columns.coding.lift(coefficients)
+        return np.asarray(raw - self._free @ (self._overlap @ coefficients))
+
+    def _lift_covariance(self, covariance: Covariance) -> Covariance:
+        """Lift a covariance, keeping as a diagonal what lies on the plain columns alone."""
+        root = self.lift(covariance.root)
+        if covariance.diagonal is None or covariance.deflation is None:
+            return Covariance(root)
+        coding = self.shrunk_columns.coding
+        plain, width = len(coding.plain), len(covariance.diagonal)
+        deviations = np.sqrt(covariance.diagonal)[:, None]
+        seen = covariance.deflation / np.where(deviations > 0, deviations, 1)
+        # Directions that reach other raw columns than their own are written out in the root.
+        reaching = np.vstack([self._overlap, coding.means * coding.scales]).T * deviations
+        reaching = np.hstack([reaching, np.eye(width, width - plain, -plain)])
+        lengths = np.sqrt(squared_lengths(reaching.T))
+        reaching = reaching[:, lengths > 0] / lengths[lengths > 0]
+        turn, values, _, _ = decompose(np.hstack([seen, reaching]))
+        turn = turn[:, values > 1e-7]
+        unseen = turn - seen @ (seen.T @ turn)
+        strengths, directions = np.linalg.eigh(unseen.T @ unseen)
+        unseen = unseen @ directions[:, strengths > 0.5]
+        diagonal, deflation = np.zeros(len(root)), np.zeros((len(root), turn.shape[1]))
+        own = deviations[:plain] * coding.scales[:plain, None]
+        diagonal[coding.plain], deflation[coding.plain] = own[:, 0] ** 2, own * turn[:plain]
+        return Covariance(np.hstack([root, self.lift(deviations * unseen)]), diagonal, deflation)
+
+    def _components(self, estimate: Estimate) -> Components:
+        fixed, smoother = self.fixed, estimate.smoother
+        free = len(fixed.values)
+        scores = np.concatenate([self._whole_response @ fixed.left, smoother.scores])
+        return Components(
+            eigenvalue=np.concatenate([fixed.values**2, smoother.eigenvalues]),
+            t=scores / estimate.sigma,
+            edf=np.concatenate([np.ones(free), smoother.shrinkage]),
+            sd=np.concatenate([np.zeros(free), smoother.shrinkage_sd]),
+            term=np.concatenate(
+                [
+                    _main_terms(fixed.right, self.unshrunk_columns.term),
+                    _main_terms(smoother.vectors, self.term),
+                ]
+            ),
+            shrunk=np.arange(len(scores)) >= free,
+        )
+
+    def _spans_constant(self) -> bool:
+        if self.design.intercept is not None:
+            return True
+        ones = self.statistic.ones
+        reach = decompose(np.hstack([self.unshrunk_columns.values, self.X])).left
+        missed = ones - reach @ (ones @ reach)
+        return bool(missed @ missed < 1e-16 * (ones @ ones) and reach.shape[1] < self.nobs)
+
+
+def _without_remnants(projected: FloatArray, original: FloatArray) -> FloatArray:
+    """Zero the columns of which a projection has left only rounding error."""
+    kept = squared_lengths(projected.T) > NEGLIGIBLE**2 * squared_lengths(original.T)
+    return projected if kept.all() else projected * kept
+
+
+def _main_terms(vectors: FloatArray, term: IntArray) -> IntArray:
+    """Find the term on which each of `vectors` (q, k) loads most. Terms' columns are adjacent."""
+    if not vectors.size or (term == term[0]).all():
+        return term[:1].repeat(vectors.shape[1])
+    starts = np.flatnonzero(np.concatenate([[True], term[1:] != term[:-1]]))
+    return np.asarray(term[starts][np.add.reduceat(vectors**2, starts).argmax(axis=0)])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Posterior(Distribution):
+    """A posterior for the coefficients of all of a design's raw columns."""
+
+    design: Design
+    hat: FloatArray  #: (p, j) with coefficients = hat @ hat.T @ X.T @ W @ y
+    term_edf: FloatArray
+    components: Components
+    #: Weighted sums of squares: of the residuals, and of y about the model's null fit.
+    residual_squares: float
+    total_squares: float
+    centred: bool  #: whether that null fit is a constant, not zero
+    column_means: FloatArray  #: (p,) weighted
+    #: What the prior saw and said. Under `mix`, for the most probable candidate.
+    problem: Problem
+    estimate: Estimate
+    #: The most probable of the fits that were averaged, if any were.
+    best: "Posterior | None" = None
+    #: The correlation between successive errors, if the fit considered one.
+    ar1: float | None = None
+    #: The residual sum of squares with that correlation taken out, if it is not zero.
+    whitened_squares: float | None = None
+    cov_type: str = "nonrobust"

@@ -1,0 +1,1 @@
+"""From rows, however many, to the small statistic that every prior fits."""

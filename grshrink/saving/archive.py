@@ -1,0 +1,102 @@
+"""Saving a fitted model as a zip of JSON and ``.npy`` arrays. docs/saving.md has the format."""
+
+import hashlib
+import io
+import json
+import os
+import secrets
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from grshrink_bases.errors import GRShrinkError
+from grshrink_formulas.state import MissingFunctionError, Reader, Writer
+
+from ..algebra.covariance import Covariance
+from ..inference import Findings
+from ..problem.estimate import Components
+from ..results.record import Record
+
+#: The version of the file's layout. It goes up whenever an older reader would misread a file.
+FORMAT = 1
+
+_CLASSES = (Record, Findings, Covariance, Components)
+_DIGEST_LENGTH = 64
+
+
+def write(record: Record, findings: Findings, path: str | os.PathLike[str]) -> None:
+    """Write a fit to `path`, which afterwards holds either all of it or what it held before."""
+    writer = Writer(_CLASSES)
+    model = {
+        "format": FORMAT,
+        "record": writer.write(record),
+        "findings": writer.write(findings),
+    }
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        text = json.dumps(model, separators=(",", ":"), allow_nan=False)
+        archive.writestr(zipfile.ZipInfo("model.json"), text, zipfile.ZIP_DEFLATED)
+        for number, array in enumerate(writer.arrays):
+            np.save(member := io.BytesIO(), array, allow_pickle=False)
+            sparse = np.count_nonzero(array) < array.size / 2  # other floats barely compress
+            method = zipfile.ZIP_DEFLATED if sparse else zipfile.ZIP_STORED
+            archive.writestr(zipfile.ZipInfo(f"{number}.npy"), member.getbuffer(), method, 1)
+        archive.comment = b"0" * _DIGEST_LENGTH
+    body = content.getbuffer()[:-_DIGEST_LENGTH]
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    try:
+        with partial.open("xb") as file:
+            file.writelines([body, _digest(body)])
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str], functions: Mapping[str, Any]) -> tuple[Record, Findings]:
+    """Read what `write` wrote. `functions` are the user's own, by name."""
+    content = Path(path).read_bytes()
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            model = json.loads(archive.read("model.json"))
+            if model["format"] == FORMAT:
+                return _results(model, archive, content, functions)
+    except MissingFunctionError:
+        raise
+    except Exception as error:  # whatever a damaged file leads to
+        raise GRShrinkError(f"{path} is damaged, or is not a grshrink model: {error}") from error
+    raise GRShrinkError(
+        f"{path} is in format {model['format']!r}, but this version of grshrink reads format "
+        f"{FORMAT}. Upgrade grshrink to load it."
+    )
+
+
+def _digest(body: memoryview) -> bytes:
+    return hashlib.sha256(body).hexdigest().encode()
+
+
+def _results(
+    model: Mapping[str, Any], archive: zipfile.ZipFile, content: bytes, functions: Mapping[str, Any]
+) -> tuple[Record, Findings]:
+    if _digest(memoryview(content)[:-_DIGEST_LENGTH]) != content[-_DIGEST_LENGTH:]:
+        raise ValueError("its checksum does not match, so it was altered after it was saved")
+
+    def array(number: int) -> NDArray[Any]:
+        with archive.open(f"{number}.npy") as member:
+            return np.lib.format.read_array(member, allow_pickle=False)
+
+    reader = Reader(array, functions, _CLASSES)
+    record, findings = reader.read(model["record"]), reader.read(model["findings"])
+    if not (isinstance(record, Record) and isinstance(findings, Findings)):
+        raise ValueError("it holds no fit")
+    if not len(record.mean) == len(record.covariance.root) == record.design.width:
+        raise ValueError("its coefficients do not match its terms")
+    return record, findings
