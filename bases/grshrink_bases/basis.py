@@ -188,6 +188,17 @@ class Basis(ABC):
         return with_rows(self._extended(edge, derivative, axis, current + 1), rows, add(ends))
 
 
+@dataclass(frozen=True, kw_only=True)
+class BSplineBasis(Basis):
+    """A basis whose raw columns are B-splines, which add up to 1."""
+
+    orthogonal: ClassVar[bool] = True
+
+    @property
+    def constant(self) -> FloatArray:
+        return np.ones(self.width)
+
+
 def _slopes(distance: FloatArray, derivative: int) -> FloatArray:
     """How much of `distance` (n,) is gone along the tangent, and how much along the chord."""
     decay = np.exp(-distance / REACH)
@@ -221,6 +232,11 @@ def quantiles(values: FloatArray, shares: FloatArray) -> FloatArray:
     below = rank.astype(np.intp)
     above = np.minimum(below + 1, len(values) - 1)
     return np.asarray(values[below] + (rank - below) * (values[above] - values[below]))
+
+
+def thinned(values: FloatArray, most: int) -> FloatArray:
+    """Give sorted `values`, or that many quantiles of them if there are more than `most`."""
+    return values if len(values) <= most else quantiles(values, np.linspace(0, 1, most))
 
 
 def check_size(k: object, least: int) -> None:

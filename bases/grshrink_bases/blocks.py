@@ -104,10 +104,8 @@ def with_rows(block: Block, rows: IntArray, others: Block) -> Block:
     start, values = np.zeros(size, np.int32), np.zeros((*size, RUN))
     start[: len(block.start)], values[: len(block.start)] = block.start, block.values
     values[:, rows] = 0
-    start[: len(others.start), rows], values[: len(others.start), rows] = (
-        others.start,
-        others.values,
-    )
+    start[: len(others.start), rows] = others.start
+    values[: len(others.start), rows] = others.values
     return Banded(start, values, block.width)
 
 

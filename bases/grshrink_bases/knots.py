@@ -90,12 +90,8 @@ class KnotBasis(Basis):
             sites = (np.array(self.knots) - low) / (high - low)
             if len(sites) and (sites[0] <= 0 or sites[-1] >= 1):
                 raise DataError(f"knots must lie strictly between {low:g} and {high:g}.")
-        return replace(
-            self,
-            limits=((low, high),),
-            sites=tuple(sorted({site for site in sites.tolist() if 0 < site < 1})),
-            powers=min(size, self.degree),
-        )
+        inner = tuple(sorted({site for site in sites.tolist() if 0 < site < 1}))
+        return replace(self, limits=((low, high),), sites=inner, powers=min(size, self.degree))
 
     @property
     def width(self) -> int:
@@ -104,9 +100,8 @@ class KnotBasis(Basis):
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         ((low, high),) = self.limits
         block = self.on_unit_interval((x[:, 0] - low) / (high - low), derivative)
-        return (
-            scale_rows(block, np.full(len(x), (high - low) ** -derivative)) if derivative else block
-        )
+        units = (high - low) ** -derivative
+        return scale_rows(block, np.full(len(x), units)) if derivative else block
 
     def on_unit_interval(self, u: FloatArray, derivative: int) -> Block:
         """Evaluate the raw columns, or a derivative with respect to u, at `u` (n,)."""

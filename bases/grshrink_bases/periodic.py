@@ -4,22 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
-from .basis import Basis, Part, Shape, check_size, learnt
+from . import constants as c
+from .basis import BSplineBasis, Part, Shape, check_size, learnt
 from .blocks import Block, FloatArray
 from .bsplines import BSplines
 from .errors import FormulaError
 
-_START_INTERVALS = 24
-_MAX_INTERVALS = 768
-_HARMONICS = 8
-
 
 @dataclass(frozen=True, kw_only=True)
-class Periodic(Basis):
+class Periodic(BSplineBasis):
     """Cubic B-splines around a circle, with evenly spaced knots.
 
     Parameters
@@ -37,8 +34,6 @@ class Periodic(Basis):
     origin: float = learnt(0.0)
     phases: int = learnt(0)
 
-    orthogonal: ClassVar[bool] = True
-
     def __post_init__(self) -> None:
         if not (isinstance(self.period, Real) and 0 < float(self.period) < np.inf):
             raise FormulaError(
@@ -50,14 +45,14 @@ class Periodic(Basis):
     def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
         values = points[0]
         origin = float(values[0])
-        ticks = np.rint((values - origin) / self.period % 1 * _MAX_INTERVALS * 5).astype(np.intp)
-        phases = int(np.count_nonzero(np.bincount(ticks % (_MAX_INTERVALS * 5))))
-        intervals = max(min(self.k or _START_INTERVALS, phases), 4)
+        ticks = np.rint((values - origin) / self.period % 1 * c.PHASE_TICKS).astype(np.intp)
+        phases = int(np.count_nonzero(np.bincount(ticks % c.PHASE_TICKS)))
+        intervals = max(min(self.k or c.FIRST_PERIODIC_INTERVALS, phases), 4)
         limits = ((origin, origin + float(self.period)),)
         return replace(self, limits=limits, origin=origin, phases=phases, intervals=intervals)
 
     def refined(self) -> Self | None:
-        intervals = min(2 * self.intervals, self.phases, _MAX_INTERVALS)
+        intervals = min(2 * self.intervals, self.phases, c.MAX_PERIODIC_INTERVALS)
         if self.k is not None or intervals <= self.intervals:
             return None
         return replace(self, intervals=intervals)
@@ -69,10 +64,6 @@ class Periodic(Basis):
     @property
     def width(self) -> int:
         return self.intervals + 3
-
-    @property
-    def constant(self) -> FloatArray:
-        return np.ones(self.width)
 
     @property
     def expansion(self) -> FloatArray:
@@ -90,7 +81,7 @@ class Periodic(Basis):
     @cached_property
     def _harmonics(self) -> tuple[FloatArray, FloatArray]:
         """Cosines and sines at the knots, (intervals, 2h), and the order of each."""
-        orders = np.repeat(np.arange(1.0, min(self.intervals // 2, _HARMONICS + 1)), 2)
+        orders = np.repeat(np.arange(1.0, min(self.intervals // 2, c.HARMONICS + 1)), 2)
         turns = np.arange(self.intervals)[:, None] / self.intervals * orders
         return np.cos(2 * np.pi * (turns - np.arange(len(orders)) % 2 / 4)), orders
 
@@ -100,13 +91,12 @@ class Periodic(Basis):
         position, (waves, orders) = np.arange(self.intervals) / self.intervals, self._harmonics
         lag = (position[:, None] - position) % 1
         bends = lag * (1 - lag)  # its second difference is a spike, less a constant
-        return (
-            Part.flat("polynomial", self.expansion @ waves[:, :2]),
-            Part("knots", self.expansion @ bends, 2.5 * waves / np.hypot(1, 2 * orders)),
-        )
+        profile = c.PERIODIC_PROFILE_SCALE * waves / np.hypot(1, 2 * orders)
+        first = Part.flat("polynomial", self.expansion @ waves[:, :2])
+        return first, Part("knots", self.expansion @ bends, profile)
 
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:
         """A smoother prior, under which the higher harmonics die away faster."""
         waves, orders = self._harmonics
-        return (Shape(waves[:, 2:] / orders[2:], 1.5),) if len(orders) > 2 else ()
+        return (Shape(waves[:, 2:] / orders[2:], c.HARMONIC_ODDS),) if len(orders) > 2 else ()

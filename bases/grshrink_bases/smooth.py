@@ -3,33 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from .basis import Basis, Part, Shape, check_size, learnt, quantiles, span
+from . import constants as c
+from .basis import BSplineBasis, Part, Shape, check_size, learnt, quantiles, span, thinned
 from .blocks import Block, FloatArray
 from .bsplines import BSplines
-
-_KEPT_QUANTILES = 4097
-#: A fit starts with the first number of intervals, or the second if x has many distinct values.
-_FIRST_INTERVALS, _MANY_VALUES = (16, 24), 1000
-_MAX_INTERVALS = 1000
-#: How far the knots move from even spacing on the warped axis towards the data's quantiles.
-_QUANTILE_SHARE = 0.5
-#: The standard deviation of the profile of log variance, and its correlation length.
-_PROFILE_SD, _PROFILE_LENGTH = 6.0, 0.3
-_PROFILE_WAVES = 24
-#: The correlation length of the curvature of a `waves` curve, on the warped axis.
-_WAVE_LENGTH = 0.1
-#: Curvature is larger where the warp is steep. Its prior sd goes as these powers of the slope,
-#: for independent bends and for the smoother shapes.
-_BEND_POWER, _SHAPE_POWER = 0.75, 1.7
-#: The smoother shapes' prior log odds against independent bends; those of waves by their speed.
-_DRIFT_ODDS, _WAVE_ODDS = 1.0, {1: -2.5, 3: -15.0, 9: -15.0, 27: -15.0}
-
-_SAMPLE = (np.arange(32) + 0.5) / 32
-_CENTRES, _WIDTHS = np.linspace(0, 1, 9), np.linspace(0, 1, 7)
 
 
 class Warp(NamedTuple):
@@ -44,9 +25,12 @@ class Warp(NamedTuple):
     @classmethod
     def evening(cls, x: FloatArray) -> "Warp":
         """Find the warp that spreads sorted `x` most evenly, as a likelihood-weighted average."""
-        sample, centres = quantiles(x, _SAMPLE), quantiles(x, _CENTRES)[:, None]
-        narrowest = max((sample[24] - sample[7]) / 20, 1e-12)
-        log_widths = np.log(3) + _WIDTHS * np.log(narrowest / 3)
+        sample = quantiles(x, (np.arange(c.WARP_SAMPLE) + 0.5) / c.WARP_SAMPLE)
+        centres = quantiles(x, np.linspace(0, 1, c.WARP_CENTRES))[:, None]
+        quarter = c.WARP_SAMPLE // 4
+        narrowest = max((sample[-quarter] - sample[quarter - 1]) / c.NARROWEST_WARP, 1e-12)
+        steps = np.linspace(0, 1, c.WARP_WIDTHS)
+        log_widths = np.log(c.WIDEST_WARP) + steps * np.log(narrowest / c.WIDEST_WARP)
         widths = np.exp(log_widths)
         stretch = np.log(widths[:, None] ** 2 + (sample - centres)[:, None] ** 2).sum(axis=2) / 2
         length = np.arcsinh((1 - centres) / widths) + np.arcsinh(centres / widths)
@@ -73,7 +57,7 @@ class Warp(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Smooth(Basis):
+class Smooth(BSplineBasis):
     """A line plus one bend at each knot.
 
     Parameters
@@ -88,21 +72,17 @@ class Smooth(Basis):
     #: The variable's distinct values, thinned and scaled to [0, 1], for placing finer knots.
     _values: FloatArray | None = field(default=None, compare=False, repr=False)
 
-    orthogonal: ClassVar[bool] = True
-
     def __post_init__(self) -> None:
         if self.k is not None:
             check_size(self.k, 4)
 
     def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
-        values = points[0]
-        if len(values) > _KEPT_QUANTILES:
-            values = quantiles(values, np.linspace(0, 1, _KEPT_QUANTILES))
+        values = thinned(points[0], c.KEPT_QUANTILES)
         low, high = span(values)
         values = (values - low) / (high - low)
         warp = tuple(Warp.evening(values))
         placed = replace(self, limits=((low, high),), warp=warp, _values=values)
-        first = _FIRST_INTERVALS[len(values) >= _MANY_VALUES]
+        first = c.FIRST_INTERVALS[len(values) >= c.MANY_VALUES]
         return placed._resized(first if self.k is None else self.k - 3)
 
     def _resized(self, intervals: int) -> Self:
@@ -112,7 +92,7 @@ class Smooth(Basis):
         intervals = max(min(intervals, count - 1), 1)
         positions = warp.forward(self._values)
         ranks = np.arange(count) / max(count - 1, 1)
-        blend = positions + _QUANTILE_SHARE * (ranks - positions)
+        blend = positions + c.QUANTILE_SHARE * (ranks - positions)
         inner = warp.backward(np.interp(np.arange(1, intervals) / intervals, blend, positions))
         inner = (low + (high - low) * inner).clip(low, high)
         return replace(self, breaks=tuple(sorted({low, *inner.tolist(), high})))
@@ -120,7 +100,7 @@ class Smooth(Basis):
     def refined(self) -> Self | None:
         if self.k is not None or self._values is None:
             return None
-        finer = self._resized(min(2 * (len(self.breaks) - 1), _MAX_INTERVALS))
+        finer = self._resized(min(2 * (len(self.breaks) - 1), c.MAX_INTERVALS))
         return finer if finer.width > self.width else None
 
     @cached_property
@@ -130,10 +110,6 @@ class Smooth(Basis):
     @property
     def width(self) -> int:
         return len(self.breaks) + 2
-
-    @property
-    def constant(self) -> FloatArray:
-        return np.ones(self.width)
 
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         return self.splines(x[:, 0], derivative)
@@ -157,7 +133,7 @@ class Smooth(Basis):
         places = line[1:-1, 0]
         outward = np.where(places < 0.5, -1, 1)  # bending the shorter side loses fewer digits
         bends = np.maximum((line - places) * outward, 0)
-        bends *= np.sqrt(lengths) * np.exp(_BEND_POWER * log_slope)
+        bends *= np.sqrt(lengths) * np.exp(c.BEND_POWER * log_slope)
         features = np.concatenate([log_slope[:, None], profile(len(places))], axis=1)
         return Part.flat("polynomial", line), Part("knots", bends, features)
 
@@ -166,33 +142,33 @@ class Smooth(Basis):
         """Two smoother priors: a curvature that drifts, and one that comes in waves."""
         lengths, log_slope = self._spacing
         position = Warp(*self.warp).forward(self._line[1:-1])
-        units = (np.sqrt(lengths) * np.exp((_SHAPE_POWER - _BEND_POWER) * log_slope))[:, None]
+        units = (np.sqrt(lengths) * np.exp((c.SHAPE_POWER - c.BEND_POWER) * log_slope))[:, None]
         rivals = [
             Shape(units * waves(position, speed), log_odds)
-            for speed, log_odds in _WAVE_ODDS.items()
-            if speed == 1 or len(position) >= 30 * speed
+            for speed, log_odds in c.WAVE_ODDS.items()
+            if speed == 1 or len(position) >= c.WAVE_KNOTS * speed
         ]
-        return Shape(units * drift(position), _DRIFT_ODDS), *rivals
+        return Shape(units * drift(position), c.DRIFT_ODDS), *rivals
 
 
 @lru_cache(maxsize=64)
 def profile(count: int) -> FloatArray:
     """Make the slow variations of log variance that `count` knots in a row may show."""
     position = (np.arange(count) + 0.5) / count
-    frequencies = np.pi * np.arange(1, min(count // 2, _PROFILE_WAVES) + 1)
-    spectrum = 4 * _PROFILE_LENGTH / (1 + (_PROFILE_LENGTH * frequencies) ** 2)
-    return np.asarray(_PROFILE_SD * np.sqrt(spectrum) * np.cos(position[:, None] * frequencies))
+    frequencies = np.pi * np.arange(1, min(count // 2, c.PROFILE_WAVES) + 1)
+    spectrum = 4 * c.PROFILE_LENGTH / (1 + (c.PROFILE_LENGTH * frequencies) ** 2)
+    return np.asarray(c.PROFILE_SD * np.sqrt(spectrum) * np.cos(position[:, None] * frequencies))
 
 
 def drift(position: FloatArray) -> FloatArray:
     """Expand a constant plus Brownian motion at each `position` in [0, 1], in cosines."""
-    orders = np.arange(max(12, len(position) // 4))
+    orders = np.arange(max(c.DRIFT_COSINES, len(position) // c.KNOTS_PER_COSINE))
     return np.asarray(np.cos(np.pi * position[:, None] * orders) / np.maximum(orders, 1))
 
 
 def waves(position: FloatArray, speed: int) -> FloatArray:
     """Expand the derivative of a squared-exponential process at each `position` in [0, 1]."""
-    frequencies = 2 * np.pi / 1.4 * np.arange(1, 10 * speed + 1)
-    amplitudes = frequencies * np.exp(-((_WAVE_LENGTH / speed * frequencies) ** 2) / 4)
+    frequencies = 2 * np.pi / c.WAVE_PERIOD * np.arange(1, c.WAVE_FREQUENCIES * speed + 1)
+    amplitudes = frequencies * np.exp(-((c.WAVE_LENGTH / speed * frequencies) ** 2) / 4)
     angles = position[:, None] * frequencies
     return np.concatenate([np.cos(angles) * amplitudes, np.sin(angles) * amplitudes], axis=1)

@@ -7,22 +7,28 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from .basis import MAX_COLUMNS, Basis, Part, check_size, learnt, quantiles, span
+from . import constants as c
+from .basis import (
+    MAX_COLUMNS,
+    Basis,
+    BSplineBasis,
+    Part,
+    check_size,
+    learnt,
+    quantiles,
+    span,
+    thinned,
+)
 from .blocks import Block, FloatArray, dense, row_products
 from .bsplines import BSplines
 from .errors import FormulaError
 
-_START_SIDE = 10
-_MAX_SIDE = 34
-_START_SITES = 60
-_MAX_SITES = 960
-_KEPT_QUANTILES = 257
 #: Positions among a tensor's parts.
 _CURVES, _INTERACTION = (3, 4), 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tensor(Basis):
+class Tensor(BSplineBasis):
     """Products of cubic B-splines in x and in z, so that neither variable's units matter.
 
     Parameters
@@ -34,8 +40,6 @@ class Tensor(Basis):
     k: int | tuple[int, int] | None = None
     breaks: tuple[tuple[float, ...], ...] = learnt(())
     _values: tuple[FloatArray, ...] = field(default=(), compare=False, repr=False)
-
-    orthogonal: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.k is None:
@@ -53,12 +57,9 @@ class Tensor(Basis):
         object.__setattr__(self, "k", sides)
 
     def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
-        kept = tuple(
-            quantiles(values, np.linspace(0, 1, min(len(values), _KEPT_QUANTILES)))
-            for values in points
-        )
+        kept = tuple(thinned(values, c.KEPT_SIDE_QUANTILES) for values in points)
         placed = replace(self, limits=tuple(map(span, points)), _values=kept)
-        return placed._resized(self.k if isinstance(self.k, tuple) else (_START_SIDE,) * 2)
+        return placed._resized(self.k if isinstance(self.k, tuple) else (c.FIRST_SIDE,) * 2)
 
     def _resized(self, sides: Sequence[int]) -> Self:
         breaks = []
@@ -75,9 +76,10 @@ class Tensor(Basis):
         """Refine both axes for the interaction, and one for a variable's own curve."""
         if self.k is not None or not self._values:
             return None
-        factors = [1.5 if _INTERACTION in parts else 2 if own in parts else 1 for own in _CURVES]
-        pairs = zip(factors, self._margins, strict=True)
-        finer = self._resized([min(int(factor * each.width), _MAX_SIDE) for factor, each in pairs])
+        alone = [c.ONE_SIDE_GROWTH if own in parts else 1 for own in _CURVES]
+        factors = np.array(c.BOTH_SIDES_GROWTH if _INTERACTION in parts else alone)
+        sides = factors * [each.width for each in self._margins]
+        finer = self._resized([min(int(side), c.MAX_SIDE) for side in sides])
         return finer if finer.width > self.width else None
 
     @cached_property
@@ -87,10 +89,6 @@ class Tensor(Basis):
     @property
     def width(self) -> int:
         return self._margins[0].width * self._margins[1].width
-
-    @property
-    def constant(self) -> FloatArray:
-        return np.ones(self.width)
 
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         along_x, along_z = (
@@ -107,9 +105,10 @@ class Tensor(Basis):
         x, z = orders
         straight = (x == 1) & (z == 0), (x == 0) & (z == 1), x * z == 1
         curved = (x > 1) & (z == 0), (x == 0) & (z > 1), x * z > 1
+        rates = orders + c.ORDER_OFFSET
         return (
             *(Part.flat("polynomial", products[:, chosen]) for chosen in straight),
-            *(_decaying(products[:, chosen], orders[:, chosen] + 0.5, 0.25) for chosen in curved),
+            *(_decaying(products[:, chosen], rates[:, chosen], c.TENSOR_PACE) for chosen in curved),
         )
 
 
@@ -137,9 +136,8 @@ def _decaying(waves: FloatArray, rates: FloatArray, pace: float) -> Part:
     radius /= radius.min()
     drop = 1 - np.exp(pace * (1 - radius))
     tilt = [np.log(rates[0] / rates[1])] if len(rates) == 2 else []
-    return Part(
-        "knots", waves * np.exp(-3.5 * drop) / radius**2, np.column_stack([8 * drop, *tilt])
-    )
+    features = np.column_stack([c.DROP_SD * drop, *tilt])
+    return Part("knots", waves * np.exp(-c.DROP_DEPTH * drop) / radius**2, features)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,7 +176,7 @@ class Radial(Basis):
             radius=radius,
             _points=(rows - centre) / radius,
         )
-        return placed._resized(_START_SITES if self.k is None else self.k - 2)
+        return placed._resized(c.FIRST_SITES if self.k is None else self.k - 2)
 
     def _resized(self, count: int) -> Self:
         """Choose each next site as the point farthest from those chosen so far."""
@@ -195,7 +193,7 @@ class Radial(Basis):
     def refined(self) -> Self | None:
         if self.k is not None or self._points is None:
             return None
-        count = min(5 * len(self.sites) // 2, len(self._points), _MAX_SITES)
+        count = min(int(c.SITES_GROWTH * len(self.sites)), len(self._points), c.MAX_SITES)
         return self._resized(count) if count > len(self.sites) else None
 
     @property
@@ -203,9 +201,8 @@ class Radial(Basis):
         return 2 + len(self.sites)
 
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
-        return self._on_unit_disc((x - self.centre) / self.radius, derivative, axis) / (
-            self.radius**derivative
-        )
+        columns = self._on_unit_disc((x - self.centre) / self.radius, derivative, axis)
+        return columns / self.radius**derivative
 
     def block(self, x: FloatArray, derivative: int = 0, axis: int = 0) -> Block:
         """Evaluate at any `x`: this spline tends to a plane by itself, in every direction."""
@@ -234,5 +231,5 @@ class Radial(Basis):
         energies, modes = np.linalg.eigh(bending.T @ self._on_unit_disc(sites)[:, 2:] @ bending)
         kept = energies > 1e-12 * energies[-1]
         waves = bending @ modes[:, kept] / energies[kept]  # of unit length over the sites
-        rates = energies[kept] ** -0.25
-        return plane, _decaying(np.vstack([np.zeros((2, len(rates))), waves]), rates[None], 0.1)
+        rates = energies[None, kept] ** -0.25
+        return plane, _decaying(np.pad(waves, ((2, 0), (0, 0))), rates, c.MAP_PACE)

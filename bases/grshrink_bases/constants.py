@@ -1,0 +1,68 @@
+"""The numbers that shape the default smooths, each with its reason.
+
+They say where knots go, how a basis grows and what its prior expects. A saved model holds the
+knots and coefficients that came of them, so changing one changes new fits only. The priors'
+numbers were chosen on the suites in ``benchmarks/``. Lengths are shares of the variable's axis.
+"""
+
+# Curves, s(x).
+
+#: The intervals that a fit starts with, few for speed, and the second number from `MANY_VALUES`
+#: distinct values on, when a further pass over the rows would cost more than the wider basis.
+FIRST_INTERVALS, MANY_VALUES = (16, 24), 1000
+#: Growth stops here, as a fit's time goes as the cube of its columns. The second is the number
+#: of quantiles kept for placing finer knots: four to each of those intervals.
+MAX_INTERVALS, KEPT_QUANTILES = 1000, 4097
+#: How far the knots move from even spacing on the warped axis towards the data's quantiles.
+#: Quantiles alone leave a tail without knots, and even spacing wastes them in gaps.
+QUANTILE_SHARE = 0.5
+#: The warp is judged on this many quantiles, few enough that only clear skew moves it. It is an
+#: average over a grid of this many centres and widths.
+WARP_SAMPLE, WARP_CENTRES, WARP_WIDTHS = 32, 9, 7
+#: Its widths run from this share of the range, at which it is straight, down to the
+#: interquartile range over the second number, at which it is a logarithm for nearly all rows.
+WIDEST_WARP, NARROWEST_WARP = 3, 20
+#: The profile of log variance along the knots: its standard deviation, large enough for a jump
+#: beside a flat stretch; its correlation length; and the most cosines that it is made of.
+PROFILE_SD, PROFILE_LENGTH, PROFILE_WAVES = 6.0, 0.3, 24
+#: Curvature is larger where the warp is steep. Its prior sd goes as these powers of the slope,
+#: for independent bends and for the smoother shapes.
+BEND_POWER, SHAPE_POWER = 0.75, 1.7
+#: The smoother shapes' prior log odds against independent bends, those of waves by their speed.
+#: Gentle curves are the commonest, and fast waves must be plain to see, as noise mimics them.
+DRIFT_ODDS, WAVE_ODDS = 1.0, {1: -2.5, 3: -15.0, 9: -15.0, 27: -15.0}
+#: A drifting curvature has at least this many cosines, or one to every so many knots. The rest
+#: would add almost no variance.
+DRIFT_COSINES, KNOTS_PER_COSINE = 12, 4
+#: Waves of speed 1: their correlation length; the period of their expansion, which is over 1 so
+#: that the two ends are unrelated; the frequencies that carry their variance; and the knots that
+#: resolve the last of those. Faster waves need frequencies and knots in proportion.
+WAVE_LENGTH, WAVE_PERIOD, WAVE_FREQUENCIES, WAVE_KNOTS = 0.1, 1.4, 10, 30
+
+# Periodic curves, s(x, period=).
+
+#: The intervals that a fit starts with, one to each hour of a day, and the most, five doublings on.
+FIRST_PERIODIC_INTERVALS, MAX_PERIODIC_INTERVALS = 24, 768
+#: Phases count as distinct on a dial of this many ticks, so rounding in x makes no new ones.
+PHASE_TICKS = 5 * MAX_PERIODIC_INTERVALS
+#: The harmonics that make up the profile of log variance and the smoother shape; the profile's
+#: scale; and that shape's prior log odds, since most seasons are a few harmonics.
+HARMONICS, PERIODIC_PROFILE_SCALE, HARMONIC_ODDS = 8, 2.5, 1.5
+
+# Surfaces, s(x, z) and thin_plate(x, z).
+
+#: The splines along each axis of a tensor, at first and at most, which makes about as many
+#: columns as the largest curve has; and the quantiles kept for placing finer knots.
+FIRST_SIDE, MAX_SIDE, KEPT_SIDE_QUANTILES = 10, 34, 257
+#: What refining multiplies an axis by: both for the interaction, or one for a variable's own
+#: curve. Either way the columns about double.
+BOTH_SIDES_GROWTH, ONE_SIDE_GROWTH = 1.5, 2
+#: A map's sites at first and at most, and the factor that gets there in three passes.
+FIRST_SITES, MAX_SITES, SITES_GROWTH = 60, 960, 2.5
+#: Beyond the thin plate's law, the log variance of a surface's fastest waves drops by twice the
+#: first number, give or take the second: real surfaces are mostly smoother than that law.
+DROP_DEPTH, DROP_SD = 3.5, 8
+#: How soon that drop sets in as the frequency rises, for a tensor and for a map.
+TENSOR_PACE, MAP_PACE = 0.25, 0.1
+#: Added to the order of a margin's wave to give its frequency, which is then never zero.
+ORDER_OFFSET = 0.5
