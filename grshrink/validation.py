@@ -12,9 +12,7 @@ from patsy import EvalEnvironment
 
 from grshrink_bases.blocks import IntArray, Mask
 from grshrink_bases.errors import DataError, PriorError
-from grshrink_formulas import Design, Rows, Table, is_dask, prepare
-from grshrink_formulas.columns import as_series
-from grshrink_formulas.frames import Data
+from grshrink_formulas import Data, Design, Rows, Table, as_series, is_dask, prepare
 
 from .model import GRShrink
 from .priors import Prior, label, resolve

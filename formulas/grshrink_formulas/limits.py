@@ -8,6 +8,8 @@ MAX_TERM_COLUMNS = 10_000
 MAX_CONTRAST_LEVELS = 2_000
 #: The most entries, rows × columns, of a matrix that one expression computes and the model holds.
 MAX_COMPUTED_ENTRIES = 250_000_000
+#: The most factors in one product.
+MAX_FACTORS = 8
 #: The most columns of a model.
 MAX_COLUMNS = 50_000
 #: The most entries, min(rows, columns) × columns, of the statistic that rows are reduced to.

@@ -2,29 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from grshrink_bases.errors import DataError, FormulaError
 
-from .assembly import Assembler, check_terms
-from .binding import Binder
-from .columns import Column, ColumnType
-from .design import Design
-from .encoder import Encoder
-from .expressions import Builtin, Call, Member, Name, Node, columns_of, walk
-from .frames import OFFSET, RESPONSE, WEIGHTS, Data, is_dask
-from .learning import Learnt, first_pass
+from .design.encoder import Encoder
+from .design.frozen import Design
+from .expressions.operations import Accessor, Builtin
+from .expressions.tree import Call, Name, Node, columns_of, walk
+from .frames.columns import Column, ColumnType
+from .frames.containers import Data, is_dask, is_frame, matrix_columns
+from .frames.extraction import Extraction
+from .frames.frame import OFFSET, RESPONSE, WEIGHTS
+from .frames.rows import Rows
+from .frames.sources import Source
+from .learning.assembly import Assembler, check_terms
+from .learning.first_pass import Learnt, first_pass
+from .learning.plan import Bound, Plan, function_of
 from .limits import check_model
-from .new_data import is_frame, matrix_columns
-from .plan import Bound, Plan, function_of
-from .rows import Rows
-from .selection import Selection
-from .sources import MemorySource, Source
-from .syntax import Factor, Formula, names_in, parse, quoting_hint
-from .terms import Term
+from .parsing.binding import Binder
+from .parsing.syntax import Atom, Formula, names_in, parse, quoting_hint
+from .terms.intercept import InterceptTerm
 
 
 def prepare(
@@ -64,35 +65,33 @@ def prepare(
     named = Data(data._meta if lazy else data)
     binder = Binder(named, namespace or {}, arrays=not lazy)
     try:
-        parsed = parse(
-            formula, named.names, [x for x in (weights, offset, subset) if type(x) is str]
-        )
+        reserved = [each for each in (weights, offset, subset) if type(each) is str]
+        parsed = parse(formula, named.names, reserved)
         named.first_used = names_in(parsed.response.tree)
         response, products, offsets = _bound(parsed, named, binder)
-        nodes = [factor.node for term in ((response, *offsets), *products) for factor in term]
+        nodes = [atom.node for term in ((response, *offsets), *products) for atom in term]
         used = dict.fromkeys(name for node in nodes for name in columns_of(node))
         names = [name for name in used if name not in binder.arrays]
-        selection = Selection(
+        extraction = Extraction(
             names, _optional(nodes), binder.arrays, weights, offset, subset, missing
         )
-        source: Source
         if lazy:
-            from .cluster import DaskSource
+            from .frames.partitions import DaskSource
 
-            source = DaskSource(data, selection)
+            source: Source = DaskSource(data, extraction)
         else:
-            source = MemorySource(selection(named), named.read(keep), labelled=True)
+            source = Source(extraction(named), named.read(keep), labelled=True)
         plan = Plan(source)
         plan.add(products)
         computed = {name for node in nodes if not _is_bare(node) for name in columns_of(node)}
-        learnt, rows = _learn(plan, response, offsets, selection, list(used), computed)
+        learnt, rows = _learn(plan, response, offsets, extraction, list(used), computed)
     except FormulaError as error:
         if hint := isinstance(formula, str) and quoting_hint(formula, named.names):
             raise FormulaError(f"{error}{hint}") from None
         raise
     terms = Assembler(plan, learnt, intercept=parsed.intercept).terms(reorder=True)
     if parsed.intercept:
-        terms.insert(0, Term("Intercept", "intercept"))
+        terms.insert(0, InterceptTerm("Intercept"))
     check_terms(terms, learnt.ranges.count)
     shift = learnt.response_mean if parsed.intercept else 0.0
     return Design(tuple(terms), learnt.encoder, formula, shift, True), rows
@@ -104,18 +103,18 @@ def _bound(
     """Bind the response, the terms and the ``offset()`` terms."""
     known: dict[str, Bound] = {}
 
-    def bind(factor: Factor) -> Bound:
-        if factor.key not in known:
-            if factor.tree is None or factor.column in data.names:
-                node: Node = Name(str(factor.column))
+    def bind(atom: Atom) -> Bound:
+        if atom.key not in known:
+            if atom.tree is None or atom.column in data.names:
+                node: Node = Name(str(atom.column))
             else:
-                node = binder.variable(factor.tree)
-            name = 'Q("Intercept")' if factor.name == "Intercept" else factor.name
-            known[factor.key] = Bound(name, node, factor.tree)
-        return known[factor.key]
+                node = binder.variable(atom.tree)
+            name = 'Q("Intercept")' if atom.name == "Intercept" else atom.name
+            known[atom.key] = Bound(name, node, atom.tree)
+        return known[atom.key]
 
-    for factor in parsed.removed:  # so that "- misspelt" is an error, not a term left in
-        bind(factor)
+    for atom in parsed.removed:  # so that "- misspelt" is an error, not a term left in
+        bind(atom)
     response, products, offsets = bind(parsed.response), [], []
     for term in parsed.terms:
         bound = tuple(map(bind, term))
@@ -140,7 +139,7 @@ def _missing_allowed(node: Node) -> set[str]:
     allowed: set[str] = set()
     for each in walk(node):
         match each:
-            case Call(Builtin(name) | Member(name), (argument, *_)) if name in aware:
+            case Call(Builtin(name) | Accessor(name), (argument, *_)) if name in aware:
                 allowed.update(n.column for n in walk(argument) if isinstance(n, Name))
     return allowed
 
@@ -160,7 +159,7 @@ def _learn(
     plan: Plan,
     response: Bound,
     offsets: Sequence[Bound],
-    selection: Selection,
+    extraction: Extraction,
     names: Sequence[str],
     computed: set[str],
 ) -> tuple[Learnt, Rows]:
@@ -170,7 +169,7 @@ def _learn(
         check_model(len(sample), last.start + last.width, widest.name)
     weights, offset = (
         given if given is None or isinstance(given, str) else name
-        for name, given in ((WEIGHTS, selection.weights), (OFFSET, selection.offset))
+        for name, given in ((WEIGHTS, extraction.weights), (OFFSET, extraction.offset))
     )
     encoder = Encoder(
         tuple(plan.numeric),
@@ -180,9 +179,9 @@ def _learn(
         weights,
         offset,
         {name: ColumnType.of(sample.columns[name], categories=name in computed) for name in names},
-        selection.optional,
+        extraction.optional,
     )
-    rows = plan.source.rows(encoder)
+    rows = plan.source.rows(encoder, encoder.column)
     learnt = first_pass(plan, encoder, rows)
     return learnt, rows.transform(learnt.encoder.recode) if encoder.categorical else rows
 
@@ -212,34 +211,30 @@ def prepare_arrays(
     if isinstance(endog, pd.DataFrame) and endog.shape[1] == 1:
         endog = endog.iloc[:, 0]
     names = list(data.names)
-    selection = Selection(
+    extraction = Extraction(
         names, (), {RESPONSE: endog}, weights, offset, None, missing, bool(labels)
     )
     labelled = named or bool(labels)
-    frame = selection(data)
+    frame = extraction(data)
     if not named and len(frame):
         names = _statsmodels_names([frame[name] for name in names])
-        columns = dict(
-            zip([*names, *list(frame.columns)[len(names) :]], frame.columns.values(), strict=True)
-        )
-        frame = replace(frame, columns=columns)
-    plan = Plan(MemorySource(frame, {}, labelled=labelled), flags_are_factors=False)
+        renamed = [*names, *list(frame.columns)[len(names) :]]
+        frame = replace(frame, columns=dict(zip(renamed, frame.columns.values(), strict=True)))
+    plan = Plan(Source(frame, {}, labelled=labelled), flags_are_factors=False)
     plan.add([(Bound(name, Name(name)),) for name in names])
     title = getattr(endog, "name", None)
     response = Bound("y" if title in (None, "") else str(title), Name(RESPONSE))
-    learnt, rows = _learn(plan, response, (), selection, names, set())
+    learnt, rows = _learn(plan, response, (), extraction, names, set())
     row = _constant_row(learnt.ranges.low, learnt.ranges.high)
     terms = Assembler(plan, learnt, intercept=row is not None).terms(reorder=False)
     check_terms(terms, rows.nobs)
-    design = Design(
-        tuple(terms), learnt.encoder, None, 0.0, labelled, "frame" if named else "array"
-    )
-    if row is None:
-        return design, rows
-    at = next(at for at, t in enumerate(terms) if t.kind == "numeric" and t.numbers[0].slot == row)
-    terms[at] = replace(terms[at], kind="intercept", shift=())
-    constant, shift = float(learnt.ranges.low[row]), learnt.response_mean
-    return replace(design, terms=tuple(terms), response_shift=shift, constant=constant), rows
+    if row is not None:
+        at = next(at for at, term in enumerate(terms) if term.shift and term.numbers[0].slot == row)
+        constant = float(learnt.ranges.low[row])
+        terms[at] = InterceptTerm(terms[at].name, terms[at].variables, slot=row, constant=constant)
+    shift = 0.0 if row is None else learnt.response_mean
+    matching: Literal["frame", "array"] = "frame" if named else "array"
+    return Design(tuple(terms), learnt.encoder, None, shift, labelled, matching), rows
 
 
 def _constant_row(low: Any, high: Any) -> int | None:
@@ -252,12 +247,8 @@ def _statsmodels_names(columns: Sequence[Column]) -> list[str]:
     """Name the intercept "const", and number the other columns from "x1"."""
     values = np.zeros(len(columns))
     for at, column in enumerate(columns):
-        if (
-            isinstance(column, np.ndarray)
-            and column[0] == column[-1]
-            and (column == column[0]).all()
-        ):
-            values[at] = column[0]
+        if isinstance(column, np.ndarray) and column[0] == column[-1]:
+            values[at] = column[0] if (column == column[0]).all() else 0
     constant = _constant_row(values, values)
     names = [f"x{at}" for at in range(1, len(columns) + (constant is None))]
     return names if constant is None else [*names[:constant], "const", *names[constant:]]

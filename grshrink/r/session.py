@@ -1,7 +1,6 @@
 """Calls into R through rpy2. Values cross as objects and are never pasted into R source."""
 
 import os
-import threading
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
@@ -9,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.errors import DataError, GRShrinkError
+from grshrink_bases.errors import GRShrinkError
+from grshrink_formulas.frames.r_frames import R_LOCK, to_array, to_pandas
 
-_ONE_CALLER = threading.RLock()  # the embedded R has a single thread
+__all__ = ["RUnavailableError", "call", "evaluate", "require", "to_pandas"]
+
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
-_MISSING_INTEGER = np.iinfo(np.int32).min  # how R stores an integer or logical NA
 
 
 class RUnavailableError(GRShrinkError):
@@ -36,13 +36,13 @@ def call(code: str, /, **values: object) -> Any:
         An array for a vector (even of length one) or a matrix, a data frame for a data frame, a
         dict for a named list, a list for any other list, and None for NULL.
     """
-    with _ONE_CALLER:
+    with R_LOCK:
         return _from_r(evaluate(code, **values))
 
 
 def evaluate(code: str, /, **values: object) -> Any:
     """Evaluate R code as `call` does, but return the rpy2 object."""
-    with _ONE_CALLER:
+    with R_LOCK:
         robjects = _robjects()
         with robjects.default_converter.context():
             scope = robjects.baseenv["new.env"](parent=robjects.globalenv)
@@ -58,57 +58,6 @@ def require(*packages: str) -> None:
             raise RUnavailableError(
                 f'This needs the R package {package}: run install.packages("{package}") in R.'
             )
-
-
-def to_pandas(frame: Any) -> pd.DataFrame:
-    """Convert an rpy2 data frame, keeping its factors, dates, missing values and row names."""
-    described = call(_DESCRIBE_FRAME, frame=frame)
-    if described is None:
-        raise DataError("The data must be an R data.frame: convert them with as.data.frame().")
-    columns = {}
-    for name, column in zip(described["names"], described["columns"], strict=True):
-        if column["kind"][0] == "other":
-            raise DataError(
-                f"The R column {str(name)!r} is a list, a matrix or complex; "
-                "give each variable a plain column of its own."
-            )
-        columns[str(name)] = _column(column)
-    rows = described["rows"]
-    index = pd.RangeIndex(described["count"][0]) if rows is None else pd.Index(rows)
-    return pd.DataFrame(columns, index=index)
-
-
-_DESCRIBE_FRAME = """
-describe <- function(x) {
-  if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
-  if (is.list(x) || NCOL(x) != 1 || is.complex(x)) list(kind = "other")
-  else if (is.factor(x))
-    list(kind = "factor", values = as.integer(x), levels = levels(x), ordered = is.ordered(x))
-  else if (inherits(x, "Date")) list(kind = "date", values = as.numeric(x) * 86400)
-  else if (inherits(x, "POSIXct")) list(kind = "instant", values = as.numeric(x))
-  else if (inherits(x, "difftime")) list(kind = "duration", values = as.numeric(x, units = "secs"))
-  else list(kind = typeof(x), values = as.vector(x))
-}
-if (is.data.frame(frame))
-  list(names = names(frame), columns = unname(lapply(frame, describe)), count = nrow(frame),
-       rows = if (.row_names_info(frame) > 0) attr(frame, "row.names"))
-"""
-
-
-def _column(described: Mapping[str, Any]) -> Any:
-    values = described["values"]
-    match described["kind"][0]:
-        case "factor":
-            codes = np.nan_to_num(values).astype(int) - 1
-            levels = pd.Index(described["levels"])
-            return pd.Categorical.from_codes(codes, levels, ordered=bool(described["ordered"][0]))
-        case "date" | "instant" as kind:
-            return pd.to_datetime(values, unit="s", utc=kind == "instant")
-        case "duration":
-            return pd.to_timedelta(values, unit="s")
-        case "logical" if values.dtype != bool:
-            return pd.array(values, dtype="boolean")
-    return values
 
 
 @cache
@@ -183,17 +132,6 @@ def _from_r(value: Any) -> Any:
         if "names" in attributes:
             return dict(zip(attributes["names"], items, strict=True))
         return items
-    if kind == "STRSXP":
-        array = np.array([None if x is robjects.NA_Character else x for x in value], dtype=object)
-    elif kind == "REALSXP":
-        array = np.array(value.memoryview()).ravel(order="F") if len(value) else np.empty(0)
-    elif kind in {"INTSXP", "LGLSXP"}:
-        array = np.array(value.memoryview() if len(value) else [], dtype=int).ravel(order="F")
-        missing = array == _MISSING_INTEGER
-        if missing.any():
-            array = np.where(missing, np.nan, array)
-        elif kind == "LGLSXP":
-            array = array.astype(bool)
-    else:
+    if (array := to_array(value)) is None:
         return value
     return array.reshape(tuple(attributes["dim"]), order="F") if "dim" in attributes else array

@@ -14,33 +14,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grshrink_bases.errors import GRShrinkError
-from grshrink_formulas.state import MissingFunctionError, Reader, Writer
 
-from ..algebra.covariance import Covariance
 from ..inference import Findings
-from ..problem.estimate import Components
 from ..results.record import Record
+from .migrations import migrated
+from .schema import FORMAT
+from .tree import MissingFunctionError, Reader, to_tree
 
-#: The version of the file's layout. It goes up whenever an older reader would misread a file.
-FORMAT = 1
-
-_CLASSES = (Record, Findings, Covariance, Components)
 _DIGEST_LENGTH = 64
 
 
 def write(record: Record, findings: Findings, path: str | os.PathLike[str]) -> None:
     """Write a fit to `path`, which afterwards holds either all of it or what it held before."""
-    writer = Writer(_CLASSES)
-    model = {
-        "format": FORMAT,
-        "record": writer.write(record),
-        "findings": writer.write(findings),
-    }
+    arrays: list[NDArray[Any]] = []
+    saved = {"format": FORMAT, "record": record, "findings": findings}
+    model = {key: to_tree(value, arrays) for key, value in saved.items()}
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         text = json.dumps(model, separators=(",", ":"), allow_nan=False)
         archive.writestr(zipfile.ZipInfo("model.json"), text, zipfile.ZIP_DEFLATED)
-        for number, array in enumerate(writer.arrays):
+        for number, array in enumerate(arrays):
             np.save(member := io.BytesIO(), array, allow_pickle=False)
             sparse = np.count_nonzero(array) < array.size / 2  # other floats barely compress
             method = zipfile.ZIP_DEFLATED if sparse else zipfile.ZIP_STORED
@@ -67,15 +60,15 @@ def read(path: str | os.PathLike[str], functions: Mapping[str, Any]) -> tuple[Re
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             model = json.loads(archive.read("model.json"))
-            if model["format"] == FORMAT:
+            if 1 <= model["format"] <= FORMAT:
                 return _results(model, archive, content, functions)
     except MissingFunctionError:
         raise
     except Exception as error:  # whatever a damaged file leads to
         raise GRShrinkError(f"{path} is damaged, or is not a grshrink model: {error}") from error
     raise GRShrinkError(
-        f"{path} is in format {model['format']!r}, but this version of grshrink reads format "
-        f"{FORMAT}. Upgrade grshrink to load it."
+        f"{path} is in format {model['format']!r}, but this version of grshrink reads formats "
+        f"up to {FORMAT}. Upgrade grshrink to load it."
     )
 
 
@@ -93,7 +86,7 @@ def _results(
         with archive.open(f"{number}.npy") as member:
             return np.lib.format.read_array(member, allow_pickle=False)
 
-    reader = Reader(array, functions, _CLASSES)
+    model, reader = migrated(model, model["format"]), Reader(array, functions)
     record, findings = reader.read(model["record"]), reader.read(model["findings"])
     if not (isinstance(record, Record) and isinstance(findings, Findings)):
         raise ValueError("it holds no fit")

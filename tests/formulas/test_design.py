@@ -53,7 +53,7 @@ def assert_matches_patsy(formula):
     raw = raw_columns(design, rows)
     spans = [np.eye(design.width)[:, where] for where in design.slices]
     spans = [
-        span @ term.basis.expansion if term.kind == "smooth" else span
+        span @ term.basis.expansion if term.basis else span
         for span, term in zip(spans, design.terms, strict=True)
     ]
     coefficients = np.hstack(spans)

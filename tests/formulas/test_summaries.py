@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grshrink_formulas import prepare, summaries
-from grshrink_formulas.summaries import Distinct, Moments
+from grshrink_formulas import prepare
+from grshrink_formulas.learning import summaries
+from grshrink_formulas.learning.summaries import Distinct, Spread
 
 
 def pieces(values, seed, count):
@@ -45,7 +46,7 @@ def test_thinning_a_grid_keeps_its_quantiles(values, monkeypatch):
 @given(st.integers(0, 1000), st.integers(0, 6))
 def test_merged_moments_are_those_of_all_the_rows(seed, count):
     values = 1e6 + np.random.default_rng(seed).normal(size=(50, 2))
-    merged = reduce(Moments.merge, map(Moments.of, pieces(values, seed, count)))
+    merged = reduce(Spread.merge, map(Spread.of, pieces(values, seed, count)))
     np.testing.assert_allclose(merged.mean, values.mean(axis=0), rtol=1e-14)
     np.testing.assert_allclose(merged.squares / 50, values.var(axis=0), rtol=1e-8)
 

@@ -19,6 +19,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from grshrink import GRShrink, GRShrinkError, load
+from grshrink.saving.schema import FORMAT
 
 
 def make_frame(count=80):
@@ -179,8 +180,8 @@ def test_any_truncation_or_changed_byte_is_noticed(path):
 
 
 def test_a_later_format_asks_for_an_upgrade(path):
-    rewrite(path, {"model.json": json.dumps({"format": 2})})
-    with pytest.raises(GRShrinkError, match=r"format 2.*Upgrade"):
+    rewrite(path, {"model.json": json.dumps({"format": FORMAT + 1})})
+    with pytest.raises(GRShrinkError, match=rf"format {FORMAT + 1}.*Upgrade"):
         load(path)
 
 

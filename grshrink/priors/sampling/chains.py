@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_bases.errors import ConvergenceWarning, DataError, PriorError
-from grshrink_formulas.rows import cores
+from grshrink_formulas import cores
 
 from ...problem.problem import Problem
 from ..ridge import Ridge

@@ -1,0 +1,175 @@
+"""Evaluating a model's expressions on a frame, into the table that the design reads."""
+
+import pickle
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grshrink_bases.blocks import FloatArray
+from grshrink_bases.errors import DataError
+
+from ..expressions.evaluation import evaluate, finite_numbers
+from ..expressions.operations import unwrapped
+from ..expressions.tree import Name, Node
+from ..frames.columns import Column, ColumnType, Labels, as_labels
+from ..frames.frame import OFFSET, WEIGHTS, Frame
+from ..frames.rows import Table
+
+_STRETCH = 8192
+
+
+class Numeric(NamedTuple):
+    """An expression that fills rows ``start : start + width`` of `Table.numbers`."""
+
+    name: str
+    expression: Node
+    start: int = 0
+    width: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical:
+    """An expression that fills one entry of `Table.labels`."""
+
+    name: str
+    expression: Node
+    levels: tuple[Hashable, ...] | None = None  #: None until they are learnt
+    pooled: bool = False  #: whether a new level is allowed, as under ``random``
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        return {level: code for code, level in enumerate(self.levels or ())}
+
+    def recode(self, labels: Labels) -> Labels:
+        """Match `labels` to the training levels, giving -1 where there is none."""
+        known = self.levels
+        return labels if known is None else Labels(labels.recoded(self._positions), known)
+
+    def evaluate(self, frame: Frame) -> Labels:
+        labels = as_labels(evaluate(self.expression, frame, self.name))
+        if labels.codes.min() < 0:
+            raise DataError(f"{self.name} has no level for {frame.first(labels.codes < 0)}.")
+        known = self.recode(labels)
+        if self.levels is not None and not self.pooled and known.codes.min() < 0:
+            unseen = known.codes < 0
+            listed = ", ".join(map(repr, self.levels[:20])) + ", ..." * (len(self.levels) > 20)
+            raise DataError(
+                f"{self.name} has the level {labels[unseen].seen()[0]!r}, which was not in the "
+                f"training rows. The known levels are {listed}."
+            )
+        return known
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Everything that is computed from the columns of a frame."""
+
+    numeric: tuple[Numeric, ...]
+    categorical: tuple[Categorical, ...]
+    response: Numeric
+    offsets: tuple[Numeric, ...]  #: the formula's ``offset()`` terms
+    weights: str | None  #: the column of weights
+    offset: str | None  #: the column given as ``offset=``
+    types: dict[str, ColumnType]
+    optional: tuple[str, ...]  #: columns whose missing values the expressions handle
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the caller's own functions by value, so that another process can call them."""
+        import cloudpickle
+
+        values = tuple(getattr(self, each.name) for each in fields(self))
+        return _unpickle, (cloudpickle.dumps(values),)
+
+    def __call__(
+        self, frame: Frame, *, response: bool = True, only: Collection[str] | None = None
+    ) -> Table:
+        """Evaluate on complete rows. With `only`, the variables not named there are zero."""
+        count = len(frame)
+        width = self.numeric[-1].start + self.numeric[-1].width if self.numeric else 0
+        numbers = (np.empty if only is None else np.zeros)((width, count))
+        if count:
+            _fill(numbers, [v for v in self.numeric if only is None or v.name in only], frame)
+        labels = tuple(
+            each.evaluate(frame)
+            if count and (only is None or each.name in only)
+            else Labels(np.zeros(count, dtype=np.int32), each.levels or ())
+            for each in self.categorical
+        )
+        if only is not None:
+            return Table(numbers, labels)
+        offsets = [_vector(each, frame) for each in self.offsets]
+        if OFFSET in frame.columns:
+            offsets.append(_vector(Numeric(OFFSET, Name(OFFSET)), frame))
+        return Table(
+            numbers,
+            labels,
+            _vector(self.response, frame) if response else None,
+            _weights(frame) if WEIGHTS in frame.columns else None,
+            np.sum(offsets, axis=0) if offsets else None,
+        )
+
+    def column(self, table: Table, name: str) -> Column | None:
+        """Find the data's column `name` in `table`, if the formula uses it as it is."""
+        for variable, labels in zip(self.categorical, table.labels, strict=True):
+            if unwrapped(variable.expression) == Name(name):
+                return labels
+        starts = (each.start for each in self.numeric if each.expression == Name(name))
+        return next((table.numbers[start] for start in starts), None)
+
+    def recode(self, table: Table) -> Table:
+        """Give a table that was made before the levels were known the final codes."""
+        pairs = zip(self.categorical, table.labels, strict=True)
+        labels = tuple(variable.recode(each) for variable, each in pairs)
+        return replace(table, labels=labels)
+
+
+def _unpickle(values: bytes) -> Encoder:
+    return Encoder(*pickle.loads(values))
+
+
+def _fill(numbers: FloatArray, variables: Sequence[Numeric], frame: Frame) -> None:
+    """Evaluate `variables` into their rows of `numbers`.
+
+    Plain columns are copied a stretch at a time, since they may be interleaved in one matrix.
+    """
+    plain = []
+    for variable in variables:
+        node = variable.expression
+        column = frame.columns[node.column] if isinstance(node, Name) else None
+        if type(column) is np.ndarray and column.ndim == variable.width == 1:
+            plain.append((numbers[variable.start], column))
+        else:
+            _evaluate(numbers, variable, frame)
+    for start in range(0, len(frame), _STRETCH):
+        stretch = slice(start, start + _STRETCH)
+        rows = stretch if frame.positions is None else frame.positions[stretch]
+        for target, column in plain:
+            target[stretch] = column[rows]
+
+
+def _evaluate(numbers: FloatArray, variable: Numeric, frame: Frame) -> None:
+    name, expression, start, width = variable
+    values = finite_numbers(expression, frame, name)
+    if values.ndim == 1 and width == 1:
+        numbers[start] = values
+    elif values.shape[1:] == (width,):
+        numbers[start : start + width] = values.T
+    else:
+        raise DataError(f"{name} must have {width} column(s), but has the shape {values.shape}.")
+
+
+def _vector(variable: Numeric, frame: Frame) -> FloatArray:
+    vector = np.empty((1, len(frame)))
+    if len(frame):
+        _fill(vector, [variable], frame)
+    return np.asarray(vector[0])
+
+
+def _weights(frame: Frame) -> FloatArray:
+    weights = _vector(Numeric("weights", Name(WEIGHTS)), frame)
+    if (negative := weights < 0).any():
+        raise DataError(f"weights are precisions, but are negative in {frame.first(negative)}.")
+    return weights

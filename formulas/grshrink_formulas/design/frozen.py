@@ -1,0 +1,236 @@
+"""The frozen record of what training learnt, which turns any rows into raw columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from grshrink_bases import Basis
+from grshrink_bases.blocks import Block, FloatArray
+from grshrink_bases.errors import FormulaError, unknown
+
+from ..frames.rows import Table
+from ..parsing.syntax import spelt
+from ..terms.intercept import InterceptTerm
+from ..terms.recoding import recoded
+from ..terms.term import Term
+from .encoder import Encoder
+from .new_data import NewRows, new_rows, term_rows
+
+
+def _slices(sizes: Sequence[int]) -> tuple[slice, ...]:
+    return tuple(slice(*ends) for ends in pairwise(accumulate(sizes, initial=0)))
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A model's terms, and how to compute them from data. It holds no rows.
+
+    Its *raw* columns are chosen for accuracy: numbers less their training mean, one column per
+    cell of each factor, and each basis's own raw columns. `report` turns their coefficients
+    into those of the formula as written.
+    """
+
+    terms: tuple[Term, ...]
+    encoder: Encoder
+    formula: str | None  #: None for arrays
+    response_shift: float
+    labelled: bool  #: whether results carry labels
+    #: Without a formula: whether new columns are matched by name ("frame") or position ("array").
+    exog: Literal["frame", "array"] | None = None
+
+    def __repr__(self) -> str:
+        return f"<Design of {len(self.terms)} terms for {self.formula or self.response_name}>"
+
+    @property
+    def response_name(self) -> str:
+        return self.encoder.response.name
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the training rows had weights."""
+        return self.encoder.weights is not None
+
+    @cached_property
+    def slices(self) -> tuple[slice, ...]:
+        """Each term's raw columns."""
+        return _slices([term.width for term in self.terms])
+
+    @property
+    def width(self) -> int:
+        """The number of raw columns."""
+        return int(self.slices[-1].stop)
+
+    @cached_property
+    def intercept(self) -> int | None:
+        """The position of the intercept among the terms."""
+        return next((at for at, t in enumerate(self.terms) if isinstance(t, InterceptTerm)), None)
+
+    @cached_property
+    def _constant(self) -> InterceptTerm:
+        """The intercept, or one that reads no column."""
+        return next((t for t in self.terms if isinstance(t, InterceptTerm)), InterceptTerm(""))
+
+    def find(self, name: str) -> int:
+        """Give the position of the term `name`, however it is spaced and quoted.
+
+        If only one term fits, ``"s(x)"`` or ``"x"`` will do for ``s(x, k=20)``, and ``"g"``
+        for ``C(g)``.
+        """
+        names = [term.name for term in self.terms]
+        if name in names:
+            return names.index(name)
+        wanted = spelt(str(name))
+
+        def is_same(term: Term) -> bool:
+            return sorted(spelt(term.name).split(":")) == sorted(wanted.split(":"))
+
+        def is_short_for(term: Term) -> bool:
+            variables = ",".join(term.argument_names)
+            return wanted == spelt(f"{term.name.partition('(')[0]}({variables})")
+
+        def is_variable_of(term: Term) -> bool:
+            return term.variables == (name,) or (bool(term.basis) and term.axes[0].name == name)
+
+        for fits in is_same, is_short_for, is_variable_of:
+            found = [at for at, term in enumerate(self.terms) if fits(term)]
+            if len(found) == 1:
+                return found[0]
+            if found:
+                raise FormulaError(f"{name!r} could be any of {[names[at] for at in found]}.")
+        raise FormulaError(unknown("term", name, names))
+
+    def with_bases(self, bases: Mapping[int, Basis]) -> "Design":
+        """Give the smooths at these positions other learnt bases. The rows stay valid."""
+        terms = list(self.terms)
+        for position, basis in bases.items():
+            terms[position] = replace(terms[position], basis=basis)
+        return replace(self, terms=tuple(terms))
+
+    @cached_property
+    def _shifts(self) -> FloatArray:
+        """What is taken from each raw column."""
+        return np.array([x for term in self.terms for x in term.shift or (0.0,) * term.width])
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, int, slice | None]]:
+        """Group terms, by first and last position, that are adjacent rows of `Table.numbers`."""
+        runs: list[tuple[int, int, slice | None]] = []
+        for at, term in enumerate(self.terms):
+            if not term.shift or len(term.numbers) > 1 or term.numbers[0].lookup is not None:
+                runs.append((at, at, None))
+                continue
+            first, start = at, term.numbers[0].slot
+            stop = start + len(term.shift)
+            if runs and (before := runs[-1][2]) is not None and before.stop == start:
+                first, start = runs.pop()[0], before.start
+            runs.append((first, at, slice(start, stop)))
+        return runs
+
+    def blocks(self, table: Table) -> list[Block]:
+        """Compute the raw columns, in order. Adjacent numeric terms share one block."""
+        units = (
+            1 if self._constant.slot is None else self._constant.block(table)
+        )  # new rows may differ
+        units = 1 if np.all(units == 1) else units
+        blocks = []
+        for first, last, rows in self._runs:
+            if rows is None:
+                blocks.append(self.terms[first].block(table))
+                continue
+            shifts = self._shifts[self.slices[first].start : self.slices[last].stop]
+            blocks.append(table.numbers[rows].T - shifts * units)
+        return blocks
+
+    def term_block(self, position: int, table: Table, derivative: int = 0, axis: int = 0) -> Block:
+        """Compute one term's raw columns or, for a smooth, their derivative along `axis`."""
+        term = self.terms[position]
+        if derivative and term.basis is None:
+            raise FormulaError(f"{term.name} is not a smooth, so it has no derivative to give.")
+        return term.block(table, derivative, axis)
+
+    def arguments(self, position: int, table: Table) -> FloatArray:
+        """Give a smooth's (n, d) variables, or a numeric term's columns before their shift."""
+        return self.terms[position].values(table)
+
+    def display(self, position: int, axis: int, values: FloatArray) -> "FloatArray | pd.Index[Any]":
+        """Give values of a term's variable as the user knows them: times as times."""
+        clock = self.terms[position].axes[axis].clock
+        return values if clock is None else clock.display(values)
+
+    def response(self, table: Table) -> FloatArray:
+        """Give the response, less the offset and `response_shift`."""
+        assert table.response is not None
+        net = table.response if table.offset is None else table.response - table.offset
+        return net - self.response_shift
+
+    def weights(self, table: Table) -> FloatArray | None:
+        return table.weights
+
+    def offset(self, table: Table) -> FloatArray | None:
+        return table.offset
+
+    @cached_property
+    def _names(self) -> list[list[str]]:
+        return [term.names() for term in self.terms]
+
+    @cached_property
+    def parameter_names(self) -> list[str]:
+        """The names of the coefficients that `report` gives."""
+        return [name for names in self._names for name in names]
+
+    @cached_property
+    def parameter_slices(self) -> tuple[slice, ...]:
+        """Each term's reported coefficients."""
+        return _slices([len(names) for names in self._names])
+
+    @cached_property
+    def _recoded(self) -> list[int]:
+        """The positions of factor terms, and of the other terms that share effects with them."""
+
+        def numbers(term: Term) -> frozenset[str]:
+            return frozenset(each.name for each in term.numbers)
+
+        shared = {numbers(term) for term in self.terms if term.codings}
+        terms = enumerate(self.terms if shared else ())
+        return [at for at, term in terms if term.parametric and numbers(term) in shared]
+
+    def report(self, raw: FloatArray) -> FloatArray:
+        """Turn raw coefficients, along axis 0, into the user's units and contrast coding."""
+        matrix = np.array(raw[:, None] if raw.ndim == 1 else raw, dtype=np.float64)
+        if not matrix.size:
+            return np.empty((len(self.parameter_names), 0))
+        if self.intercept is not None:
+            matrix[self.slices[self.intercept]] -= self._shifts @ matrix
+        if not all(term.columnwise for term in self.terms):
+            parts = [t.report(matrix[at]) for t, at in zip(self.terms, self.slices, strict=True)]
+            shared = recoded({at: self.terms[at] for at in self._recoded}, parts)
+            matrix = np.concatenate([shared.get(at, part) for at, part in enumerate(parts)])
+        if self.intercept is not None:
+            matrix[self.parameter_slices[self.intercept]] /= self._constant.constant
+        return matrix[:, 0] if raw.ndim == 1 else matrix
+
+    def new_rows(
+        self, data: Any, *, offset: Any = None, weights: Any = None, response: bool = False
+    ) -> NewRows:
+        """Read new data as the training data were read.
+
+        `offset` and `weights` are values or a column's name, and default to the column that
+        training named. With `response`, that is read too, and rows of weight zero are left out.
+        """
+        return new_rows(self.encoder, data, offset, weights, response, exog=self.exog)
+
+    def lazily(self, function: Callable[..., Any], data: Any, offset: Any = None) -> Any:
+        """Map ``function(partition, offset=)`` over a Dask DataFrame, to a lazy Series."""
+        from ..frames.partitions import map_partitions
+
+        wanted = {*self.encoder.types, self.encoder.weights, self.encoder.offset}
+        return map_partitions(function, data, wanted, offset)
+
+    def term_rows(self, position: int, data: Any) -> NewRows:
+        """Read new data that need hold only the variables of one term."""
+        return term_rows(self.encoder, self.terms[position], data, self.exog)

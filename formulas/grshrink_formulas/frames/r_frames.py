@@ -1,0 +1,73 @@
+"""rpy2's vectors and data frames as numpy arrays and pandas frames."""
+
+import threading
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from grshrink_bases.errors import DataError
+
+#: Held around every call into R, which has a single thread.
+R_LOCK = threading.RLock()
+#: How R stores an integer or logical NA.
+R_MISSING_INTEGER = np.iinfo(np.int32).min
+
+
+def is_r(value: object) -> bool:
+    """Whether `value` is an rpy2 object. R is not started to find out."""
+    return type(value).__module__.startswith("rpy2")
+
+
+def to_array(vector: Any) -> NDArray[Any] | None:
+    """Give an R vector's values, flat, with NA as NaN or None; None if it is no plain vector."""
+    from rpy2 import rinterface
+
+    kind = rinterface.RTYPES(vector.typeof).name
+    if kind == "STRSXP":
+        return np.array([None if x is rinterface.NA_Character else x for x in vector], object)
+    if kind not in ("REALSXP", "INTSXP", "LGLSXP"):
+        return None
+    raw = vector.memoryview() if len(vector) else []
+    array = np.array(raw, float if kind == "REALSXP" else int).ravel(order="F")
+    if (missing := np.isnan(array) if kind == "REALSXP" else array == R_MISSING_INTEGER).any():
+        return np.where(missing, np.nan, array)  # R's own NA is a NaN that makes numpy warn
+    return array.astype(bool) if kind == "LGLSXP" else array
+
+
+def to_pandas(frame: Any) -> pd.DataFrame:
+    """Convert an rpy2 data frame, keeping its factors, dates, missing values and row names."""
+    from rpy2.rinterface import ListSexpVector, baseenv
+
+    with R_LOCK:
+        if "data.frame" not in frame.rclass:
+            raise DataError("The data must be an R data.frame: convert them with as.data.frame().")
+        pairs = zip(baseenv["names"](frame), ListSexpVector(frame), strict=True)
+        columns = {name: _column(name, column, baseenv) for name, column in pairs}
+        count = baseenv[".row_names_info"](frame)[0]  # negative if the rows are only numbered
+        index = to_array(baseenv["attr"](frame, "row.names")) if count > 0 else range(-count)
+        return pd.DataFrame(columns, index=index)
+
+
+def _column(name: str, column: Any, base: Any) -> Any:
+    classes = set(column.rclass)
+    if "POSIXlt" in classes:
+        column = base["as.POSIXct"](column)
+    elif "difftime" in classes:
+        column = base["as.double"](column, units="secs")
+    if (values := to_array(column)) is None or base["NCOL"](column)[0] != 1:
+        raise DataError(
+            f"The R column {name!r} is a list, a matrix or complex; "
+            "give each variable a plain column of its own."
+        )
+    if "factor" in classes:
+        codes, levels = np.nan_to_num(values).astype(int) - 1, list(column.do_slot("levels"))
+        return pd.Categorical.from_codes(codes, pd.Index(levels), "ordered" in classes)
+    if classes & {"Date", "POSIXt"}:
+        dated = "Date" in classes
+        return pd.to_datetime(values * (86_400 if dated else 1), unit="s", utc=not dated)
+    if "difftime" in classes:
+        return pd.to_timedelta(values, unit="s")
+    lacks_flags = base["is.logical"](column)[0] and values.dtype != bool
+    return pd.array(values, dtype="boolean") if lacks_flags else values

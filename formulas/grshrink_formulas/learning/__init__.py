@@ -1,0 +1,1 @@
+"""From parsed terms and the training rows to a design."""

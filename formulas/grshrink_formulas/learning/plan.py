@@ -1,0 +1,199 @@
+"""Deciding what to compute from each row, and which terms to make of it.
+
+Whether an expression is a number or a factor depends on the data, so each is tried on a few rows.
+One that several terms use is computed once, and gets one place in the `Table`.
+"""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from grshrink_bases import Basis, SplineTerm, mix, s
+from grshrink_bases.errors import DataError, FormulaError, unknown
+
+from ..design.encoder import Categorical, Numeric
+from ..expressions.operations import unwrapped
+from ..expressions.tree import Call, Name, Node, columns_of
+from ..frames.columns import Labels
+from ..frames.sources import Source
+from ..limits import MAX_COMPUTED_ENTRIES, check_term
+from ..parsing.binding import Unlearnt
+from .transforms import as_number, constants, learn, sample_of, unlearnt_basis
+
+
+class Bound(NamedTuple):
+    """An atom whose names have been given their meanings."""
+
+    name: str
+    node: Node
+    tree: ast.expr | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    """A column, or several, that a term is made from."""
+
+    name: str
+    columns: tuple[str, ...]  #: of the data
+    slot: int  #: its place in `Plan.categorical` if `categorical`, else in `Plan.numeric`
+    categorical: bool = False
+    contrast: Any = None
+    explicit: bool = False  #: whether the formula says that it is a factor
+
+
+@dataclass(eq=False)
+class Special:
+    """A smooth, or with no basis a random effect."""
+
+    name: str
+    arguments: list[Variable]
+    basis: Basis | None = None
+    by: Variable | None = None
+
+
+def function_of(node: Node) -> Any:
+    """Give the formula function that `node` is a call of, if any."""
+    operation = node.operation if isinstance(node, Call) else None
+    return operation.function if isinstance(operation, Unlearnt) else None
+
+
+@dataclass(eq=False)
+class Plan:
+    """The variables to compute from each row, and the terms to make of them."""
+
+    source: Source
+    flags_are_factors: bool = True
+    numeric: list[Numeric] = field(default_factory=list)
+    categorical: list[Categorical] = field(default_factory=list)
+    terms: list[tuple[Variable, ...] | Special] = field(default_factory=list)
+    _planned: dict[tuple[str, str], Variable] = field(default_factory=dict)
+    _rows: int = 0
+
+    def add(self, products: Sequence[tuple[Bound, ...]]) -> None:
+        """Plan the terms, and the main effect of each ``by`` variable that lacks one."""
+        functions = [function_of(term[0].node) if len(term) == 1 else None for term in products]
+        _check_mix(products, functions)
+        for term, function in zip(products, functions, strict=True):
+            if function is None or not (function == "random" or isinstance(function, SplineTerm)):
+                self.terms.append(tuple([self._variable(atom) for atom in term]))
+            elif function == "random":
+                self.terms.append(
+                    Special(term[0].name, [self._variable(_argument(term[0]), "pool")])
+                )
+            else:
+                self.terms.append(self._smooth(term[0], function))
+        for smooth in [term for term in self.terms if isinstance(term, Special)]:
+            if smooth.by is not None and not any(self._is_main(t, smooth.by) for t in self.terms):
+                self.terms.insert(self.terms.index(smooth), (smooth.by,))
+
+    def _is_main(self, term: tuple[Variable, ...] | Special, by: Variable) -> bool:
+        parts = term if isinstance(term, tuple) else term.arguments if term.basis is None else ()
+        if len(parts) != 1 or parts[0] is by:
+            return len(parts) == 1
+        if not (parts[0].categorical and by.categorical):
+            return False
+        one, other = (unwrapped(self.categorical[each.slot].expression) for each in (parts[0], by))
+        return one == other
+
+    def outcome(self, atom: Bound) -> Numeric:
+        """Plan the response or an offset."""
+        node = learn(atom.node, self.source, atom.name)
+        sample = sample_of(node, self.source, atom.name)
+        if hasattr(sample, "tz"):
+            raise DataError(f"{atom.name} holds dates; subtract a date to model a duration.")
+        if isinstance(sample, np.ndarray) and sample.ndim != 1:
+            raise DataError(f"{atom.name} has {sample.shape[1]} columns, but must have one.")
+        return Numeric(atom.name, as_number(node, self.source, atom.name))
+
+    def _smooth(self, atom: Bound, function: SplineTerm) -> Special:
+        call, tree = atom.node, atom.tree
+        assert isinstance(call, Call)
+        options = constants(call, atom.name)
+        if options.get("bs") == "re":
+            raise FormulaError(f"For {atom.name} write random({_argument(atom).name}).")
+        arguments = [
+            self._variable(_argument(atom, at), "number") for at in range(len(call.arguments))
+        ]
+        variables = [self.numeric[each.slot] for each in arguments]
+        basis = unlearnt_basis(function, [v.expression for v in variables], options, atom.name)
+        by = None
+        if (node := dict(call.options).get("by")) is not None and getattr(
+            node, "value", 0
+        ) is not None:
+            if not columns_of(node):
+                raise FormulaError(f"In {atom.name}, by= must be a column, without quotes.")
+            given = next(k.value for k in _call(tree).keywords if k.arg == "by")
+            by = self._variable(Bound(_name(node, given), node, given))
+            variables += [] if by.categorical else [self.numeric[by.slot]]
+        if any(variable.width != 1 for variable in variables):
+            raise FormulaError(f"In {atom.name}, each variable must be a single column.")
+        return Special(atom.name, arguments, basis, by)
+
+    def _variable(self, atom: Bound, role: str = "any") -> Variable:
+        """Plan one variable: as what its values suggest, as a "number", or as levels to "pool"."""
+        name, node, _ = atom
+        if (known := self._planned.get((name, role))) is not None:
+            return known
+        contrast = None
+        if explicit := function_of(node) == "C":
+            assert isinstance(node, Call)
+            options = constants(node, name)
+            for option in options.keys() - {"contrast", "levels"}:
+                raise FormulaError(unknown(f"option of {name}", option, ["contrast", "levels"]))
+            contrast = options.get("contrast")
+        node = learn(node, self.source, name)
+        sample = sample_of(node, self.source, name)
+        is_array = isinstance(sample, np.ndarray)
+        flag = is_array and sample.dtype == np.bool_ and sample.ndim == 1  # type: ignore[union-attr]
+        labelled = isinstance(sample, Labels) or (flag and self.flags_are_factors)
+        variables = tuple(columns_of(node))
+        if role == "pool" or (labelled and role == "any"):
+            explicit = explicit or role == "pool"
+            planned = Variable(name, variables, len(self.categorical), True, contrast, explicit)
+            self.categorical.append(Categorical(name, node, pooled=role == "pool"))
+        elif (twin := self._planned.get((name, "number"))) is not None:
+            planned = twin
+        else:
+            width = sample.shape[1] if isinstance(sample, np.ndarray) and sample.ndim == 2 else 1
+            if width > 1 and not isinstance(node, Name):
+                check_term(name, width * len(self.source.sample), "values", MAX_COMPUTED_ENTRIES)
+            planned = self._planned[name, "number"] = Variable(name, variables, len(self.numeric))
+            node = node if is_array else as_number(node, self.source, name)
+            self.numeric.append(Numeric(name, node, self._rows, width))
+            self._rows += width
+        self._planned[name, role] = planned
+        return planned
+
+
+def _call(tree: ast.expr | None) -> ast.Call:
+    """Look through ``I()`` to the call of a formula function."""
+    assert isinstance(tree, ast.Call)
+    return _call(tree.args[0]) if getattr(tree.func, "id", None) == "I" else tree
+
+
+def _name(node: Node, tree: ast.expr) -> str:
+    return node.column if isinstance(node, Name) else ast.unparse(tree)
+
+
+def _argument(atom: Bound, position: int = 0) -> Bound:
+    assert isinstance(atom.node, Call)
+    node, tree = atom.node.arguments[position], _call(atom.tree).args[position]
+    return Bound(_name(node, tree), node, tree)
+
+
+def _check_mix(products: Sequence[tuple[Bound, ...]], functions: Sequence[Any]) -> None:
+    if mix not in functions:
+        return
+    position = functions.index(mix)
+    mixed = products[position][0]
+    if isinstance(mixed.node, Call) and "by" in dict(mixed.node.options):
+        raise FormulaError(f"In {mixed.name}: mix() takes no by=. Use s() instead.")
+    for at, function in enumerate(functions):
+        if at != position and function in (mix, s, "random"):
+            raise FormulaError(
+                f"{mixed.name} can stand only beside plain terms and fixed bases, not beside "
+                f"{products[at][0].name}. Use s() in place of mix()."
+            )
