@@ -6,7 +6,6 @@ from typing import Any
 
 from grshrink_bases.errors import GRShrinkError
 
-from . import priors
 from .fitting.fit import Fit
 from .results import FitResults
 from .results.record import Record
@@ -28,18 +27,18 @@ class Results(FitResults):
     """
 
     @classmethod
-    def of(cls, posterior: Fit, prior: priors.Prior, model: Any) -> "Results":
-        results = cls(Record.of(posterior, priors.label(prior)))
-        results.posterior, results.prior, results._model = posterior, prior, model
+    def of(cls, posterior: Fit, model: Any) -> "Results":
+        results = cls(Record.of(posterior))
+        results.posterior, results.prior, results._model = posterior, posterior.prior, model
         return results
 
     @property
     def best_model(self) -> "Results":
         """Under ``mix``, the most probable single basis, as a fit of its own."""
         best = self._with_rows("best_model", lambda posterior: posterior.best)
-        if best is None or self.prior is None:
+        if best is None:
             raise GRShrinkError("Only a formula with mix() has a best model to pick out.")
-        return Results.of(best, self.prior, None)
+        return Results.of(best, None)
 
     def plot(self, terms: Any = None, **options: Any) -> Any:
         """Draw a panel for each term's partial effect. See `grshrink.plots.partial_effects`."""

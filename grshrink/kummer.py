@@ -26,7 +26,7 @@ _NUMERATOR_STEPS = np.array([[1.0], [0.0], [1.0]])
 _DENOMINATOR_STEPS = np.array([[1.0], [1.0], [2.0]])
 
 
-class Moments(NamedTuple):
+class WeightMoments(NamedTuple):
     """The posterior of shrinkage weights, element by element.
 
     Attributes
@@ -47,7 +47,9 @@ class Moments(NamedTuple):
     log_bayes_factor: FloatArray
 
 
-def beta_moments(a: ArrayLike, b: ArrayLike, t_squared: ArrayLike, size: ArrayLike = 1) -> Moments:
+def beta_moments(
+    a: ArrayLike, b: ArrayLike, t_squared: ArrayLike, size: ArrayLike = 1
+) -> WeightMoments:
     """Return the posterior moments and the Bayes factor of w ~ Beta(a, b).
 
     Parameters
@@ -61,7 +63,7 @@ def beta_moments(a: ArrayLike, b: ArrayLike, t_squared: ArrayLike, size: ArrayLi
 
     Returns
     -------
-    Moments
+    WeightMoments
         Four arrays of the arguments' broadcast shape.
 
     Examples
@@ -89,7 +91,7 @@ def beta_moments(a: ArrayLike, b: ArrayLike, t_squared: ArrayLike, size: ArrayLi
     for i in np.flatnonzero(~(near | far)):
         columns[:, i] = _power_series(a[i], c[i], z[i])
     columns[3] -= betaln(a, b)
-    return Moments(*columns.reshape(4, *shape))
+    return WeightMoments(*columns.reshape(4, *shape))
 
 
 def beta_mode(a: float, b: float, t_squared: ArrayLike, size: ArrayLike = 1) -> FloatArray:

@@ -12,11 +12,12 @@ from grshrink_formulas import Design, Rows, prepare, prepare_arrays
 
 from . import inference, priors
 from .algebra.blas import one_thread
+from .families import Gaussian
 from .fitted import Results
 from .fitting import driver
 from .fitting.mixing import mix_position
 from .problem.problem import Problem
-from .reduction.working import Statistics
+from .reduction.working import WorkingRows
 from .results.intervals import check_seed
 from .results.prediction import from_r
 
@@ -131,7 +132,7 @@ class GRShrink:
             raise GRShrinkError(f"standardize must be True or False, not {standardize!r}.")
         self.design = design
         self.standardize = bool(standardize)
-        self._statistics = Statistics(rows)
+        self._working = WorkingRows(rows, design.response_shift)
         self._named: set[int] | None = None
         if not (isinstance(unshrunk, str) and unshrunk == "auto"):
             if not isinstance(unshrunk, Iterable):
@@ -149,7 +150,7 @@ class GRShrink:
 
     @property
     def nobs(self) -> int:
-        return self._statistics.rows.nobs
+        return self._working.rows.nobs
 
     @property
     def endog_names(self) -> str:
@@ -195,17 +196,19 @@ class GRShrink:
             raise PriorError(f"sigma must be a positive number, not {sigma!r}.")
         check_seed(seed)
         problem = Problem(
-            self._statistics,
+            self._working,
             self.design,
             self._unshrunk(prior),
             self.standardize,
             None if sigma is None else float(sigma),
             int(seed),
         )
-        clusters = inference.clusters_of(self._statistics.rows, cov_type, groups)
+        clusters = inference.clusters_of(self._working.rows, cov_type, groups)
         with one_thread(min(self.nobs, self.design.width)):
-            posterior = inference.robust(driver.fit(prior, problem, ar1=ar1), cov_type, clusters)
-        return Results.of(posterior, prior, self)
+            posterior = inference.robust(
+                driver.fit(prior, problem, Gaussian(), ar1=ar1), cov_type, clusters
+            )
+        return Results.of(posterior, self)
 
     def _unshrunk(self, prior: priors.Prior) -> frozenset[int]:
         design, chosen = self.design, self._named or set()

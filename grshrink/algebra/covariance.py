@@ -18,7 +18,7 @@ _BATCH = 512
 class Covariance:
     """``root @ root.T + diag(diagonal) − deflation @ deflation.T``.
 
-    The last two come together, when the data leave many directions unseen and the prior's
+    The last two come together, when the data leave many directions uninformed and the prior's
     variance remains there. With S = ``deflation / sqrt(diagonal)``, S S' projects onto the
     directions that were seen.
     """
@@ -72,8 +72,8 @@ class Covariance:
         if self.diagonal is None or self.deflation is None:
             return total
         rows = dense_all(blocks)
-        unseen = rows**2 @ self.diagonal - squared_lengths(rows @ self.deflation)
-        return np.asarray(total + np.maximum(unseen, 0))
+        uninformed = rows**2 @ self.diagonal - squared_lengths(rows @ self.deflation)
+        return np.asarray(total + np.maximum(uninformed, 0))
 
     def sample(self, size: int, rng: np.random.Generator) -> FloatArray:
         """Draw from the normal distribution with mean zero and this covariance: (p, size)."""

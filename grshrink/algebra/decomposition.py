@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from grshrink_bases.blocks import FloatArray, IntArray
 
@@ -113,3 +114,31 @@ def _separable_parts(space: FloatArray, group: IntArray) -> list[FloatArray]:
         parts.append(turn[:, values > 0.5])
     complete = sum(part.shape[1] for part in parts) == space.shape[1]
     return [part for part in parts if part.size] if complete else [np.eye(space.shape[1])]
+
+
+def decompose_gram(X: FloatArray, tolerance: float) -> tuple[Decomposition, FloatArray | None]:
+    """Decompose X through its smaller Gram matrix, which is faster and less accurate.
+
+    Eigenvalues below `tolerance` times the largest are dropped. If X is tall, their eigenvectors
+    are given too.
+    """
+    wide = X.shape[1] > len(X)
+    gram = X @ X.T if wide else X.T @ X
+    eigenvalues, vectors = linalg.eigh(gram, driver="evd", check_finite=False)
+    eigenvalues, vectors = eigenvalues[::-1], vectors[:, ::-1]
+    rank = np.count_nonzero(eigenvalues > tolerance * eigenvalues[0])
+    values, kept = np.sqrt(eigenvalues[:rank]), vectors[:, :rank].copy()
+    if wide:
+        right = X.T @ (kept / values)
+        return Decomposition(kept, values, right, right / values), None
+    inverse = kept / values
+    return Decomposition(X @ inverse, values, kept, inverse), vectors[:, rank:]
+
+
+def triangular(rows: FloatArray) -> FloatArray:
+    """Shorten `rows` (n, p) to at most p rows with the same cross-products."""
+    count, width = rows.shape
+    if count <= width:
+        return rows
+    reflected = lapack.dgeqrf(rows) if rows.size < 2**13 else lapack.dgeqrt(min(width, 16), rows)
+    return np.asarray(np.triu(reflected[0][:width]))

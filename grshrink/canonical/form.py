@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from grshrink_bases.blocks import FloatArray, IntArray
 
 from ..algebra.covariance import Covariance
-from ..algebra.decomposition import Decomposition, decompose, resolve_ties, svd
+from ..algebra.decomposition import Decomposition, decompose, decompose_gram, resolve_ties, svd
+from ..algebra.ridge import RidgePath
 from ..problem.estimate import Estimate, Smoother
 from ..problem.problem import Problem
 
@@ -33,12 +33,12 @@ class Shrinkage(NamedTuple):
         return Shrinkage(mean[start:stop], *(x if x is None else x[start:stop] for x in others))
 
 
-class Noise(NamedTuple):
+class Scale(NamedTuple):
     """An estimate of σ, and what it implies for the directions that the rows do not reach."""
 
     sigma: float
     dof: float
-    unseen_variance: float = 0.0  #: prior variance over σ², in those directions
+    null_variance: float = 0.0  #: prior variance over σ², in those directions
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Canonical:
     residual_squares: float  #: of least squares
     scales: FloatArray | None = None
     #: (q, q − k) the rest of the eigenvectors, where they came at no cost.
-    unseen: FloatArray | None = None
+    null_space: FloatArray | None = None
 
     @classmethod
     def of(
@@ -66,9 +66,11 @@ class Canonical:
         eigenvalue is far below 1 then hardly matters, which allows a faster decomposition.
         """
         X = problem.X if X is None else X
-        whole, unseen = (decompose(X), None) if scales is None else _decompose_roughly(X * scales)
+        X = X if scales is None else X * scales
+        rough = scales is not None and 0 < np.vdot(X, X) < 1e9
+        whole, null_space = decompose_gram(X, 1e-13) if rough else (decompose(X), None)
         if len(whole.values) > problem.dof:  # rounding has made a rank that the rows cannot have
-            whole, unseen = Decomposition(*(part[..., : problem.dof] for part in whole)), None
+            whole, null_space = Decomposition(*(part[..., : problem.dof] for part in whole)), None
         left, values, right, inverse = whole
         scores = left.T @ problem.y
         residuals = problem.y - left @ scores
@@ -80,7 +82,7 @@ class Canonical:
             signs = np.sign(right[np.abs(right).argmax(axis=0), np.arange(len(values))])
             right, inverse, scores = right * signs, inverse * signs, scores * signs
         squares = float(residuals @ residuals)
-        return cls(problem, values**2, right, inverse, scores, ties, squares, scales, unseen)
+        return cls(problem, values**2, right, inverse, scores, ties, squares, scales, null_space)
 
     @property
     def residual_dof(self) -> int:
@@ -95,17 +97,17 @@ class Canonical:
         """Sum `values` (k,) over the components that share each weight."""
         return np.bincount(self.ties, values).astype(np.float64, copy=False)
 
-    def noise(self, enough_dof: int = ENOUGH_DOF) -> Noise:
+    def noise(self, enough_dof: int = ENOUGH_DOF) -> Scale:
         """Take σ as given, or from least squares if `enough_dof` are left, or else from ridge."""
         problem = self.problem
         if self.residual_dof < enough_dof:
-            return self._ridge_noise()
+            return self._ridge_scale()
         if problem.sigma is not None:
-            return Noise(problem.sigma, np.inf)
+            return Scale(problem.sigma, np.inf)
         sigma = np.sqrt(self.residual_squares / self.residual_dof)
-        return Noise(max(float(sigma), problem.least_sigma), self.residual_dof)
+        return Scale(max(float(sigma), problem.least_sigma), self.residual_dof)
 
-    def _ridge_noise(self) -> Noise:
+    def _ridge_scale(self) -> Scale:
         """Weigh ridge fits by their marginal likelihood, with a uniform prior on R².
 
         Weighing, not maximising: with more columns than rows the maximum is often at σ = 0.
@@ -113,37 +115,38 @@ class Canonical:
         problem, dof = self.problem, max(self.problem.dof, 1)
         logit = np.linspace(-12, 30, 169)
         variances = np.exp(logit) * dof / (self.eigenvalues.sum() or 1.0)
-        kept = 1 / (1 + variances[:, None] * self.eigenvalues)
-        squares = self.residual_squares + kept @ self.scores**2 + dof * problem.least_sigma**2
+        path = RidgePath.of(self.eigenvalues, variances)
+        squares = path.penalised_squares(self.scores, self.residual_squares)
+        squares += dof * problem.least_sigma**2
         given = problem.sigma
         misfit = dof * np.log(squares) if given is None else squares / given**2
-        log_weights = (np.log(kept).sum(axis=1) - misfit) / 2 + logit - 2 * np.logaddexp(0, logit)
+        log_weights = logit - (path.log_determinant + misfit) / 2 - 2 * np.logaddexp(0, logit)
         weights = np.exp(log_weights - log_weights.max())
         weights /= weights.sum()
-        unseen_variance = float(np.exp(weights @ np.log(variances)))
+        null_variance = float(np.exp(weights @ np.log(variances)))
         if given is not None:
-            return Noise(given, np.inf, unseen_variance)
-        left = self.residual_dof + weights @ kept.sum(axis=1)
+            return Scale(given, np.inf, null_variance)
+        left = problem.dof - weights @ path.edf
         sigma = np.exp(weights @ np.log(squares / dof) / 2)
-        return Noise(float(sigma), max(float(left), 1.0), unseen_variance)
+        return Scale(float(sigma), max(float(left), 1.0), null_variance)
 
-    def estimate(self, shrinkage: Shrinkage, noise: Noise) -> Estimate:
+    def estimate(self, shrinkage: Shrinkage, noise: Scale) -> Estimate:
         """Shrink each component's least-squares estimate, and turn back to the columns (2.2).
 
         The variance of a component's t, given σ, is E w + t² Var w.
         """
         sigma, weights = noise.sigma, shrinkage.mean[self.ties]
         spread = weights if shrinkage.spread is None else shrinkage.spread[self.ties]
-        doubt = np.zeros_like(weights)
+        shrinkage_sd = np.zeros_like(weights)
         if shrinkage.variance is not None:
-            doubt = np.sqrt(shrinkage.variance)[self.ties]
-        sizes, swings = self.sizes, doubt * self.scores
+            shrinkage_sd = np.sqrt(shrinkage.variance)[self.ties]
+        sizes, swings = self.sizes, shrinkage_sd * self.scores
         alone = sizes[self.ties] == 1
         root = self.inverse * np.sqrt(sigma**2 * spread + alone * swings**2)
         shared = [self.inverse @ (swings * (self.ties == tie)) for tie in np.flatnonzero(sizes > 1)]
-        covariance = self._with_unseen(
+        covariance = self._with_null_space(
             np.column_stack([root, *shared]) if shared else root,
-            sigma * np.sqrt(noise.unseen_variance),
+            sigma * np.sqrt(noise.null_variance),
         )
         mean, hat = self.inverse @ (weights * self.scores), self.inverse * np.sqrt(weights)
         if self.scales is not None:
@@ -154,20 +157,20 @@ class Canonical:
             mean=mean,
             covariance=covariance,
             smoother=Smoother(
-                hat, edf, self.eigenvalues, self.vectors, self.scores, weights, doubt
+                hat, edf, self.eigenvalues, self.vectors, self.scores, weights, shrinkage_sd
             ),
             sigma=sigma,
             sigma_dof=noise.dof,
             log_evidence=self._log_evidence(shrinkage.log_bayes_factor, sigma),
         )
 
-    def _with_unseen(self, root: FloatArray, deviation: float) -> Covariance:
+    def _with_null_space(self, root: FloatArray, deviation: float) -> Covariance:
         """Add the prior's variance in the directions that no component covers."""
         width, rank = self.vectors.shape
         if not deviation or rank == width:
             return Covariance(root)
-        if self.unseen is not None:
-            return Covariance(np.hstack([root, deviation * self.unseen]))
+        if self.null_space is not None:
+            return Covariance(np.hstack([root, deviation * self.null_space]))
         return Covariance(root, np.full(width, deviation**2), deviation * self.vectors)
 
     def _log_evidence(self, log_bayes_factors: FloatArray | None, sigma: float) -> float | None:
@@ -177,23 +180,6 @@ class Canonical:
         explained = log_bayes_factors - self.pooled(self.scores**2) / (2 * sigma**2)
         normaliser = self.problem.dof * np.log(2 * np.pi * sigma**2)
         return float(explained.sum() - (normaliser + self.residual_squares / sigma**2) / 2)
-
-
-def _decompose_roughly(X: FloatArray) -> tuple[Decomposition, FloatArray | None]:
-    """Decompose X through its smaller Gram matrix, if that errs by far less than 1."""
-    rows, width = X.shape
-    gram = X @ X.T if width > rows else X.T @ X
-    if not 0 < gram.trace() < 1e9:
-        return decompose(X), None
-    eigenvalues, vectors = linalg.eigh(gram, driver="evd", check_finite=False)
-    eigenvalues, vectors = eigenvalues[::-1], vectors[:, ::-1]
-    rank = np.count_nonzero(eigenvalues > 1e-13 * eigenvalues[0])
-    values, kept = np.sqrt(eigenvalues[:rank]), vectors[:, :rank].copy()
-    if width > rows:
-        right = X.T @ (kept / values)
-        return Decomposition(kept, values, right, right / values), None
-    inverse = kept / values
-    return Decomposition(X @ inverse, values, kept, inverse), vectors[:, rank:]
 
 
 def from_gain(problem: Problem, gain: FloatArray) -> Smoother:

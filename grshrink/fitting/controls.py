@@ -6,33 +6,28 @@ on the variation that they cannot predict.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from grshrink_bases.blocks import FloatArray
 
-from ..algebra.decomposition import svd
+from ..algebra.decomposition import Decomposition, decompose_gram, svd
+from ..algebra.ridge import RidgePath
+from ..priors import Prior, constants
 from ..problem import Posterior
 from ..problem.problem import Problem
 
-#: The log Bayes factor from which a column counts as predictable from the other terms.
-_PREDICTABLE = 1.0
-#: Standard errors by which a control must move an end of a 95% interval to be worth adding.
-_MATERIAL = 0.5
-#: A fit that nearly reproduces a column strays between the rows, and would carry predictions
-#: with it. So it may have this many edf per √rows, and must leave this share of the variance.
-_MOST_EDF, _LEAST_LEFT = 1.0, 0.001
 _PRIOR_VARIANCES = np.exp(np.linspace(-4, 28, 33))
 
 
-def controls(posterior: Posterior) -> dict[int, list[tuple[int, FloatArray]]]:
+def _needed(posterior: Posterior) -> dict[int, list[tuple[int, FloatArray]]]:
     """Find the unshrunk terms that need protecting, each with its `Problem.controls`."""
     problem = posterior.problem
     shrunk, found = problem.shrunk_columns, dict[int, list[tuple[int, FloatArray]]]()
     for position, coefficients in _own_fits(problem):
-        if _movement(posterior, coefficients) > _MATERIAL:
+        if _movement(posterior, coefficients) > constants.MATERIAL:
             parts = shrunk.values * coefficients
             source = max(
                 np.unique(shrunk.term).tolist(),
@@ -62,54 +57,36 @@ def _own_fits(problem: Problem) -> Iterator[tuple[int, FloatArray]]:
         used = np.isin(problem.term, predictors)
         if not used.any():
             continue
-        ridge = _Ridge.of(problem.shrunk_columns.values[:, used], problem.nobs)
+        columns, _ = decompose_gram(problem.shrunk_columns.values[:, used], 1e-12)
         for position in positions:
-            for fitted in ridge.fits(free.values[:, free.term == position]):
+            for fitted in _predictable(
+                columns, free.values[:, free.term == position], problem.nobs
+            ):
                 coefficients = np.zeros(len(used))
                 coefficients[used] = fitted
                 yield position, coefficients
 
 
-class _Ridge(NamedTuple):
-    """Ridge regression on some columns (r, m), at each of a range of penalties."""
+def _predictable(columns: Decomposition, targets: FloatArray, nobs: int) -> Iterator[FloatArray]:
+    """Fit each predictable direction among `targets` (r, j) by ridge, at its greatest evidence.
 
-    left: FloatArray  #: (r, k)
-    inverse: FloatArray  #: (m, k)
-    unfitted: FloatArray  #: (penalties, k) the share of each component that stays in the residual
-    nobs: int
-
-    @classmethod
-    def of(cls, columns: FloatArray, nobs: int) -> "_Ridge":
-        wide = columns.shape[1] > len(columns)
-        eigenvalues, vectors = np.linalg.eigh(columns @ columns.T if wide else columns.T @ columns)
-        kept = eigenvalues > 1e-12 * max(eigenvalues[-1], 0)
-        eigenvalues, vectors = eigenvalues[kept], vectors[:, kept]
-        inverse = columns.T @ vectors / eigenvalues if wide else vectors / np.sqrt(eigenvalues)
-        unfitted = 1 / (1 + _PRIOR_VARIANCES[:, None] * eigenvalues)
-        modest = (1 - unfitted).sum(axis=1) <= _MOST_EDF * np.sqrt(nobs)
-        return cls(columns @ inverse, inverse, unfitted[modest], nobs)
-
-    def fits(self, targets: FloatArray) -> Iterator[FloatArray]:
-        """Fit each predictable direction among `targets` (r, j), at its greatest evidence.
-
-        The directions are those of greatest predictability, so no level of a factor is special.
-        """
-        if not self.unfitted.size:
-            return
-        factor, order, rank, _ = lapack.dpstrf(targets.T @ targets, tol=1e-10)
-        products = targets[:, order[:rank] - 1].T @ self.left
-        if not products.size:
-            return
-        scores = solve_triangular(factor[:rank, :rank], products, trans="T").T
-        scores = scores @ svd(scores * (1 - self.unfitted[-1, :, None]))[2]
-        complexity = -np.log(self.unfitted).sum(axis=1)
-        for score in scores.T:
-            beyond = max(1 - score @ score, 0)
-            squares = beyond + self.unfitted @ score**2
-            log_factors = -((self.nobs - 1) * np.log(squares) + complexity) / 2
-            unfitted = self.unfitted[log_factors.argmax()]
-            if log_factors.max() > _PREDICTABLE and beyond + unfitted**2 @ score**2 > _LEAST_LEFT:
-                yield self.inverse @ ((1 - unfitted) * score)
+    The directions are those of greatest predictability, so no level of a factor is special.
+    """
+    path = RidgePath.of(columns.values**2, _PRIOR_VARIANCES)
+    path = RidgePath(path.unfitted[path.edf <= constants.CONTROL_EDF * np.sqrt(nobs)])
+    factor, order, rank, _ = lapack.dpstrf(targets.T @ targets, tol=1e-10)
+    products = targets[:, order[:rank] - 1].T @ columns.left
+    if not (products.size and path.unfitted.size):
+        return
+    scores = solve_triangular(factor[:rank, :rank], products, trans="T").T
+    for score in (scores @ svd(scores * (1 - path.unfitted[-1, :, None]))[2]).T:
+        beyond = max(1 - score @ score, 0)
+        misfit = (nobs - 1) * np.log(path.penalised_squares(score, beyond))
+        log_factors = -(misfit + path.log_determinant) / 2
+        best = log_factors.argmax()
+        left = path.residual_squares(score, beyond)[best]
+        if log_factors[best] > constants.PREDICTABLE and left > constants.CONTROL_LEAVES:
+            yield columns.inverse @ ((1 - path.unfitted[best]) * score)
 
 
 def _movement(posterior: Posterior, control: FloatArray) -> float:
@@ -128,3 +105,20 @@ def _movement(posterior: Posterior, control: FloatArray) -> float:
     pull, spread = overlap @ (control - hat @ fitted), overlap @ hat
     inflation = pull @ np.linalg.solve(np.eye(len(pull)) + spread @ spread.T, pull) / information
     return float(np.sqrt(inflation) * abs(t) + 1.96 * (np.sqrt(1 + inflation) - 1))
+
+
+def with_controls(prior: Prior, posterior: Posterior) -> Posterior:
+    """Fit again with controls if any unshrunk term needs them."""
+    needed = _needed(posterior)
+    if not needed:
+        return posterior
+    controls = tuple(control for each in needed.values() for control in each)
+    controlled = prior.posterior(replace(posterior.problem, controls=controls))
+    names = ", ".join(posterior.design.terms[position].name for position in needed)
+    note = f"what the shrunk terms predict of {names} is left unshrunk, to prevent bias"
+    # The evidence has to stay a density of the same contrasts as other fits'.
+    return replace(
+        controlled,
+        notes={**controlled.notes, "Confounding": note},
+        log_evidence=posterior.log_evidence,
+    )

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
-from operator import add
 
 import numpy as np
 import pandas as pd
@@ -14,15 +12,15 @@ from grshrink_bases import KnotBasis, Mix
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import DataError, PriorError
 from grshrink_bases.mixture import FAMILIES
-from grshrink_formulas import Design, Table
+from grshrink_formulas import Design
 
 from .. import priors
 from ..algebra.covariance import Covariance
-from ..canonical.form import ENOUGH_DOF, Canonical, Noise
+from ..canonical.form import ENOUGH_DOF, Canonical, Scale
 from ..problem import Posterior
 from ..problem.estimate import Components
 from ..problem.problem import Problem
-from ..reduction.residuals import chunk_rows, weighted_residuals
+from ..reduction.residuals import chunk_rows
 
 #: Candidates less probable than this, relative to the best, are left out of the average.
 _NEGLIGIBLE = 1e-9
@@ -51,7 +49,7 @@ def average(prior: priors.Prior, problem: Problem) -> Posterior:
     assert isinstance(term.basis, Mix)
     mix = term.basis
     bases = _affordable(problem, position, mix.candidates)
-    noise = _shared_noise(prior, problem, position, bases)
+    noise = _shared_scale(prior, problem, position, bases)
     known = replace(problem, sigma=noise.sigma)
     fits = prior.posteriors([known.with_bases({position: basis}) for basis in bases])
 
@@ -106,30 +104,26 @@ def _size(basis: KnotBasis) -> int:
     return basis.powers + len(basis.sites)
 
 
-def _shared_noise(
+def _shared_scale(
     prior: priors.Prior, problem: Problem, position: int, bases: Sequence[KnotBasis]
-) -> Noise:
+) -> Scale:
     """Estimate σ from the candidate with most knots, which is the least biased."""
     if problem.sigma is not None:
-        return Noise(problem.sigma, np.inf)
+        return Scale(problem.sigma, np.inf)
     richest = max(bases, key=lambda b: (len(b.sites), b.knots == "quantile", -b.degree))
     rich, mix = problem.with_bases({position: richest}), problem.design.terms[position].basis
     noise = Canonical.of(rich).noise()
     if not (isinstance(mix, Mix) and mix.sigma == "mad"):
         return noise
-    rows = problem.statistics.rows
+    rows = problem.working.rows
     if not rows.in_memory:
         raise DataError('sigma="mad" needs all the residuals at once, so it is not for Dask.')
     errors = rows.map(
-        partial(weighted_residuals, rich.design, prior.posterior(rich).mean),
+        rich.working.residuals(prior.posterior(rich).linear),
         chunk_rows(rich.design.width),
     )
     deviation = np.median(np.abs(errors - np.median(errors))) / special.ndtri(0.75)
     return noise._replace(sigma=max(float(deviation), rich.least_sigma))
-
-
-def _residual_squares(design: Design, mean: FloatArray, table: Table) -> float:
-    return float((weighted_residuals(design, mean, table) ** 2).sum())
 
 
 def _averaged(
@@ -157,9 +151,6 @@ def _averaged(
     column_means = np.empty(design.width)
     for place, fit in zip(places, fits, strict=True):
         column_means[place] = fit.column_means
-    squares = fits[0].problem.statistics.rows.reduce(
-        partial(_residual_squares, design, mean), add, chunk_rows(design.width)
-    )
     return replace(
         fits[0],
         design=design,
@@ -168,7 +159,6 @@ def _averaged(
         hat=side_by_side([fit.hat for fit in fits]),
         term_edf=probability @ np.array([fit.term_edf for fit in fits]),
         components=_by_rank([fit.components for fit in fits], probability),
-        residual_squares=squares,
         column_means=column_means,
     )
 

@@ -2,8 +2,7 @@
 
 from .assessment import assess
 from .findings import Findings
-from .influence import leverage, loo_residuals
 from .overlap import concurvity
 from .sandwich import clusters_of, robust
 
-__all__ = ["Findings", "assess", "clusters_of", "concurvity", "leverage", "loo_residuals", "robust"]
+__all__ = ["Findings", "assess", "clusters_of", "concurvity", "robust"]

@@ -12,7 +12,7 @@ from ..algebra.decomposition import svd
 from ..fitting.fit import Fit
 from .findings import Findings
 from .overlap import INVOLVED, aliased
-from .reference import Given, Reference
+from .reference import Conditioned, Reference
 from .residuals import diagnostics
 from .significance import Scores, Test, f_test, nested, tail, wald
 
@@ -21,7 +21,7 @@ _REMNANT = 1e-7
 
 
 @dataclass(frozen=True)
-class _Sheet:
+class _TestTable:
     """The findings while they are filled in: NaN until then."""
 
     design: Design
@@ -44,29 +44,29 @@ def assess(fit: Fit) -> Findings:
     dof = np.inf if problem.sigma is not None else max(problem.dof, 1)
     if reference.deviations.size and problem.sigma is None:
         dof = min(dof, fit.sigma_dof)
-    sheet = _Sheet(
+    table = _TestTable(
         design,
         fit.sigma_dof if fit.error_root else dof,
         np.full((len(design.terms), 3), np.nan),
         np.full((2, len(design.parameter_names)), np.nan),
     )
-    _free_terms(sheet, reference)
-    _lone_columns(sheet, reference)
-    _shrunk_terms(sheet, reference)
+    _free_terms(table, reference)
+    _lone_columns(table, reference)
+    _shrunk_terms(table, reference)
     names = aliased(fit)
-    residual_dofs = np.full(len(design.parameter_names), sheet.residual_dof)
-    for at in _as_fitted(sheet, fit, names):
+    residual_dofs = np.full(len(design.parameter_names), table.residual_dof)
+    for at in _as_fitted(table, fit, names):
         residual_dofs[design.parameter_slices[at]] = fit.sigma_dof
-    estimates, errors = sheet.coefficients
+    estimates, errors = table.coefficients
     squares = (estimates / np.where(errors > 0, errors, np.nan)) ** 2
     pvalues = tail(squares, np.ones(1), residual_dofs)
     if design.intercept is not None:
         first = design.parameter_slices[design.intercept].start
-        sheet.tests[design.intercept] = squares[first], 1, pvalues[first]
+        table.tests[design.intercept] = squares[first], 1, pvalues[first]
     return Findings(
-        term_statistic=sheet.tests[:, 0],
-        term_dof=sheet.tests[:, 1],
-        term_pvalue=sheet.tests[:, 2],
+        term_statistic=table.tests[:, 0],
+        term_dof=table.tests[:, 1],
+        term_pvalue=table.tests[:, 2],
         unshrunk=estimates,
         unshrunk_bse=errors,
         pvalues=pvalues,
@@ -75,7 +75,7 @@ def assess(fit: Fit) -> Findings:
     )
 
 
-def _free_terms(sheet: _Sheet, reference: Reference) -> None:
+def _free_terms(table: _TestTable, reference: Reference) -> None:
     """Estimate the free terms together, and test each by what is lost in dropping it."""
     problem, sigma = reference.problem, reference.sigma
     design, columns = problem.design, problem.unshrunk_columns
@@ -86,7 +86,7 @@ def _free_terms(sheet: _Sheet, reference: Reference) -> None:
     raw = columns.coding.lift(inverse)
     mean = raw @ scores
     if design.intercept is not None:
-        mean[design.slices[design.intercept]] += design.response_shift
+        mean[design.slices[design.intercept]] += problem.statistic.shift
     variances = _variances(reference, given, design.report(raw), left)
     values = np.array([design.report(mean), sigma * np.sqrt(variances)])
     determined = squared_lengths(right) > 1 - INVOLVED
@@ -94,12 +94,12 @@ def _free_terms(sheet: _Sheet, reference: Reference) -> None:
     known = [at for at in problem.unshrunk if at not in unknown]
     if reference.deviations.size:
         known = [at for at in known if at != design.intercept]
-    sheet.enter(design, known, values)
+    table.enter(design, known, values)
 
     counts = np.bincount(columns.term, minlength=len(design.terms))
     lone = (counts[columns.term] == 1) & determined
     errors = sigma * np.sqrt(_variances(reference, given, inverse[lone], left))
-    _enter_lone(sheet, columns.term[lone], inverse[lone] @ scores, errors)
+    _enter_lone(table, columns.term[lone], inverse[lone] @ scores, errors)
     for at in np.flatnonzero(counts > 1).tolist():
         own = columns.term == at
         weights = inverse[own]
@@ -107,11 +107,11 @@ def _free_terms(sheet: _Sheet, reference: Reference) -> None:
             shares, turn = np.linalg.eigh(right[own] @ right[own].T)
             weights = turn[:, shares > 1 - INVOLVED].T @ weights
         directions = np.linalg.qr(weights.T)[0]
-        sheet.tests[at] = _whole_test(sheet, reference, given, left @ directions)
+        table.tests[at] = _whole_test(table, reference, given, left @ directions)
 
 
 def _variances(
-    reference: Reference, given: Given, weights: FloatArray, directions: FloatArray
+    reference: Reference, given: Conditioned, weights: FloatArray, directions: FloatArray
 ) -> FloatArray:
     """Give the variances over σ² of ``weights @ directions.T @ given.response``."""
     if reference.noise is None:
@@ -119,22 +119,26 @@ def _variances(
     return reference.variances(given, weights @ directions.T)
 
 
-def _enter_lone(sheet: _Sheet, terms: IntArray, estimates: FloatArray, errors: FloatArray) -> None:
+def _enter_lone(
+    table: _TestTable, terms: IntArray, estimates: FloatArray, errors: FloatArray
+) -> None:
     squares, ones = (estimates / np.where(errors > 0, errors, np.nan)) ** 2, np.ones(len(terms))
-    sheet.tests[terms] = np.column_stack([squares, ones, tail(squares, ones, sheet.residual_dof)])
+    table.tests[terms] = np.column_stack([squares, ones, tail(squares, ones, table.residual_dof)])
 
 
-def _whole_test(sheet: _Sheet, reference: Reference, given: Given, directions: FloatArray) -> Test:
+def _whole_test(
+    table: _TestTable, reference: Reference, given: Conditioned, directions: FloatArray
+) -> Test:
     """Test all the orthonormal `directions` (r', k) at once."""
     t = given.response @ directions / reference.sigma
     if reference.noise is None or not len(t):
-        return f_test(t, sheet.residual_dof)
+        return f_test(t, table.residual_dof)
     variances, turn = np.linalg.eigh(reference.covariance(given, directions))
     kept = variances > 1e-11 * max(variances[-1], 1e-3)
-    return f_test(t @ turn[:, kept] / np.sqrt(variances[kept]), sheet.residual_dof)
+    return f_test(t @ turn[:, kept] / np.sqrt(variances[kept]), table.residual_dof)
 
 
-def _lone_columns(sheet: _Sheet, reference: Reference) -> None:
+def _lone_columns(table: _TestTable, reference: Reference) -> None:
     """Free each shrunk plain column in turn, where there is no room to free them all.
 
     Its generalised least-squares estimate is the same whether or not its own prior variance is
@@ -151,10 +155,10 @@ def _lone_columns(sheet: _Sheet, reference: Reference) -> None:
     weights = given.columns.T / squared_lengths(given.columns.T)[:, None]
     variances = reference.variances(given, weights) - reference.deviations[chosen] ** 2
     values = np.array([weights @ given.response, reference.sigma * np.sqrt(variances.clip(min=0))])
-    _enter_lone(sheet, terms[chosen], *values)
+    _enter_lone(table, terms[chosen], *values)
     alone = _without_interactions(design)
-    firsts = np.array([span.start for span in sheet.design.parameter_slices])[terms[chosen]]
-    sheet.coefficients[:, firsts] = (
+    firsts = np.array([span.start for span in table.design.parameter_slices])[terms[chosen]]
+    table.coefficients[:, firsts] = (
         np.where(alone[terms[chosen]], values, np.nan) * coding.scales[chosen]
     )
 
@@ -168,7 +172,7 @@ def _without_interactions(design: Design) -> Mask:
     return np.array([not any(own < set(other.order) for other in factors) for own in names])
 
 
-def _shrunk_terms(sheet: _Sheet, reference: Reference) -> None:
+def _shrunk_terms(table: _TestTable, reference: Reference) -> None:
     """Test the smooths and random effects, and any factors that could not all be freed."""
     problem = reference.problem
     design, coding = problem.design, problem.shrunk_columns.coding
@@ -182,24 +186,24 @@ def _shrunk_terms(sheet: _Sheet, reference: Reference) -> None:
         term, own = design.terms[at], problem.term == at
         least = _REMNANT * np.sqrt(squared_lengths(problem.shrunk_columns.values.T[own]).max())
         if term.basis is not None:
-            sheet.tests[at] = _smooth_test(sheet, reference, at, given, least)
+            table.tests[at] = _smooth_test(table, reference, at, given, least)
             continue
         left, values, right = svd(given.columns)
         left, inverse = left[:, values > least], right[:, values > least] / values[values > least]
         if term.exchangeable:
-            sheet.tests[at] = nested(_scores(sheet, reference, given, left), len(values))
+            table.tests[at] = nested(_scores(table, reference, given, left), len(values))
             continue
-        sheet.tests[at] = _whole_test(sheet, reference, given, left)
+        table.tests[at] = _whole_test(table, reference, given, left)
         if inverse.shape[1] == counts[at] and _without_interactions(design)[at]:
             working = np.zeros((len(own), counts[at]))
             working[own] = inverse
             weights = design.report(coding.lift(working))
             errors = reference.sigma * np.sqrt(_variances(reference, given, weights, left))
-            sheet.enter(design, [at], np.array([weights @ (given.response @ left), errors]))
+            table.enter(design, [at], np.array([weights @ (given.response @ left), errors]))
 
 
 def _smooth_test(
-    sheet: _Sheet, reference: Reference, position: int, given: Given, least: float
+    table: _TestTable, reference: Reference, position: int, given: Conditioned, least: float
 ) -> Test:
     """Order a smooth's components, its polynomial first and the rest by eigenvalue, and test."""
     problem = reference.problem
@@ -211,10 +215,12 @@ def _smooth_test(
             left, values, _ = svd(columns - directions @ (directions.T @ columns))
             directions = np.hstack([directions, left[:, values > least]])
     unit = int(polynomial.sum()) or 2 * problem.design.terms[position].copies
-    return nested(_scores(sheet, reference, given, directions), unit)
+    return nested(_scores(table, reference, given, directions), unit)
 
 
-def _scores(sheet: _Sheet, reference: Reference, given: Given, directions: FloatArray) -> Scores:
+def _scores(
+    table: _TestTable, reference: Reference, given: Conditioned, directions: FloatArray
+) -> Scores:
     problem, response = reference.problem, given.response
     squares = max(float(response @ response), problem.dof * (1e3 * problem.least_sigma) ** 2)
     scores = Scores(response @ directions, problem.sigma, squares, problem.dof)
@@ -223,11 +229,11 @@ def _scores(sheet: _Sheet, reference: Reference, given: Given, directions: Float
     return scores._replace(
         sigma=reference.sigma,
         covariance=reference.covariance(given, directions),
-        covariance_dof=sheet.residual_dof,
+        covariance_dof=table.residual_dof,
     )
 
 
-def _as_fitted(sheet: _Sheet, fit: Fit, aliases: tuple[str, ...]) -> list[int]:
+def _as_fitted(table: _TestTable, fit: Fit, aliases: tuple[str, ...]) -> list[int]:
     """Test the plain terms that the fit left unshrunk in the fit itself, and list them.
 
     Their p-values then agree with their intervals. So does the intercept's, unless the
@@ -240,12 +246,12 @@ def _as_fitted(sheet: _Sheet, fit: Fit, aliases: tuple[str, ...]) -> list[int]:
     for at in chosen:
         span = np.arange(design.width)[design.slices[at]]
         root = fit.covariance.of_some(span).root
-        sheet.tests[at] = wald(fit.mean[span], root, fit.sigma_dof)
+        table.tests[at] = wald(fit.mean[span], root @ root.T, fit.sigma_dof)
     if design.intercept is not None:
-        missing = np.isnan(sheet.coefficients[0, design.parameter_slices[design.intercept]]).all()
+        missing = np.isnan(table.coefficients[0, design.parameter_slices[design.intercept]]).all()
         if missing or (fit.prior.shrinks and unshrunk.issuperset(plain)):
             chosen.append(design.intercept)
     if chosen:
         values = [design.report(fit.mean), np.sqrt(fit.covariance.variances(design.report))]
-        sheet.enter(design, chosen, np.array(values))
+        table.enter(design, chosen, np.array(values))
     return chosen

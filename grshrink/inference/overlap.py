@@ -24,7 +24,7 @@ def _all_columns(fit: Fit) -> tuple[Problem, Columns]:
     """Give every term's working columns, on the rows as they are."""
     everything = frozenset(range(len(fit.design.terms)))
     problem = replace(
-        fit.problem, statistics=fit.errors.statistics, unshrunk=everything, controls=()
+        fit.problem, working=fit.problem.working.plain, unshrunk=everything, controls=()
     )
     return problem, problem.unshrunk_columns
 

@@ -17,15 +17,14 @@ from grshrink_bases.blocks import FloatArray, IntArray
 
 from .. import priors
 from ..algebra.covariance import squared_lengths
-from ..algebra.decomposition import Decomposition, decompose
+from ..algebra.decomposition import Decomposition, decompose, triangular
 from ..canonical.form import ENOUGH_DOF
 from ..fitting.fit import Fit
 from ..fitting.mixing import mix_position
 from ..problem.problem import Problem
-from ..reduction.passes import triangular
 
 
-class Given(NamedTuple):
+class Conditioned(NamedTuple):
     """Columns and a response, whitened for the random effects that are not among them."""
 
     columns: FloatArray  #: (r', k)
@@ -33,20 +32,20 @@ class Given(NamedTuple):
     #: (r', r) the map from the problem's rows to these, if it is needed; otherwise (r', 0).
     transform: FloatArray
 
-    def absorbing(self, effects: FloatArray) -> "Given":
+    def absorbing(self, effects: FloatArray) -> "Conditioned":
         """Whiten for further `effects` (r', m), whose coefficients have variance σ²."""
         if not effects.size:
             return self
         factor = triangular(np.vstack([effects.T, np.eye(len(effects))]))
-        return Given(*(_solve(factor, part) for part in self))
+        return Conditioned(*(_solve(factor, part) for part in self))
 
-    def shortened(self) -> "Given":
+    def shortened(self) -> "Conditioned":
         """Drop the rows that the columns and response do not need."""
         count = self.columns.shape[1]
         if len(self.columns) <= count + 1:
             return self
         factor = linalg.qr(np.column_stack(self), mode="r", check_finite=False)[0][: count + 1]
-        return Given(factor[:, :count], factor[:, count], factor[:, count + 1 :])
+        return Conditioned(factor[:, :count], factor[:, count], factor[:, count + 1 :])
 
 
 def _solve(factor: FloatArray, values: FloatArray) -> FloatArray:
@@ -101,14 +100,14 @@ class Reference:
     def _with_noise(cls, fit: Fit, problem: Problem, deviations: FloatArray) -> "Reference":
         return cls(problem, deviations, fit.error_root(problem) if fit.error_root else None)
 
-    def _start(self, columns: FloatArray, response: FloatArray, *, projected: bool) -> Given:
+    def _start(self, columns: FloatArray, response: FloatArray, *, projected: bool) -> Conditioned:
         count, left = len(columns), self.problem.fixed.left
         if self.noise is None:
-            return Given(columns, response, np.empty((count, 0)))
-        return Given(columns, response, np.eye(count) - projected * left @ left.T)
+            return Conditioned(columns, response, np.empty((count, 0)))
+        return Conditioned(columns, response, np.eye(count) - projected * left @ left.T)
 
     @cached_property
-    def free(self) -> tuple[Given, Decomposition]:
+    def free(self) -> tuple[Conditioned, Decomposition]:
         """The free columns given all the random effects, and their decomposition.
 
         Its `right` spans their rows, as the singular vectors would, but is not those vectors.
@@ -132,7 +131,7 @@ class Reference:
         estimate = float(np.sqrt(residuals @ residuals / max(self.problem.dof, 1)))
         return self.problem.sigma or max(estimate, self.problem.least_sigma)
 
-    def covariance(self, given: Given, directions: FloatArray) -> FloatArray:
+    def covariance(self, given: Conditioned, directions: FloatArray) -> FloatArray:
         """Give the covariance over σ² of ``directions.T @ given.response``, allowing for `noise`.
 
         The directions (r', k) are orthonormal. The random effects' share stays as it is.
@@ -142,7 +141,7 @@ class Reference:
         noise = rows @ self.noise / self.sigma
         return np.asarray(np.eye(len(rows)) - rows @ rows.T + noise @ noise.T)
 
-    def variances(self, given: Given, weights: FloatArray) -> FloatArray:
+    def variances(self, given: Conditioned, weights: FloatArray) -> FloatArray:
         """Give the variance over σ² of each entry of ``weights @ given.response``."""
         variances = squared_lengths(weights)
         if self.noise is None:
@@ -151,13 +150,13 @@ class Reference:
         effects = np.maximum(variances - squared_lengths(rows), 0)
         return np.asarray(effects + squared_lengths(rows @ self.noise) / self.sigma**2)
 
-    def all_shrunk(self, chosen: IntArray) -> Given:
+    def all_shrunk(self, chosen: IntArray) -> Conditioned:
         """Give the `chosen` shrunk columns given every random effect, their own included."""
         problem = self.problem
         given = self._start(problem.X[:, chosen], problem.y, projected=True)
         return given.absorbing(problem.X * self.deviations)
 
-    def each_shrunk(self, positions: list[int]) -> Iterator[tuple[int, Given]]:
+    def each_shrunk(self, positions: list[int]) -> Iterator[tuple[int, Conditioned]]:
         """Give the columns of each of these shrunk terms, given all the other terms."""
         problem = self.problem
         if positions:
@@ -165,8 +164,8 @@ class Reference:
             yield from self._halves(given, np.arange(len(problem.term)), positions)
 
     def _halves(
-        self, given: Given, columns: IntArray, positions: list[int]
-    ) -> Iterator[tuple[int, Given]]:
+        self, given: Conditioned, columns: IntArray, positions: list[int]
+    ) -> Iterator[tuple[int, Conditioned]]:
         """Absorb the columns of other terms, then split: all terms cost little more than one."""
         own = np.isin(self.problem.term[columns], positions)
         effects = given.columns[:, ~own] * self.deviations[columns[~own]]

@@ -1,18 +1,17 @@
 """The usual statistics of the residuals, from one pass whose chunks can be merged."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from grshrink_bases.blocks import FloatArray, dense
+from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
 
 from ..fitting.fit import Fit
-from ..reduction.correlation import Errors, positions_in
-from ..reduction.residuals import chunk_rows, evaluation_cost
-from ..reduction.rowwise import LinearFit
+from ..reduction.residuals import LinearFit, chunk_rows, evaluation_cost, linear_predictor, shifted
 
 LABELS = ("Durbin-Watson", "Skew", "Kurtosis", "Jarque-Bera p", "Breusch-Pagan p")
 
@@ -31,12 +30,12 @@ def diagnostics(fit: Fit) -> dict[str, float]:
     The test of unequal variance is Koenker's form, against the fitted values. Everything is
     NaN when the residuals are only rounding error.
     """
-    errors, nobs = fit.errors, fit.problem.nobs
-    unit = np.sqrt(fit.residual_squares / nobs)
+    working, nobs = fit.problem.working, fit.problem.nobs
+    unit = np.sqrt(fit.working_squares / nobs)
     if not unit > 1e3 * fit.problem.least_sigma or nobs < 3:
         return dict.fromkeys(LABELS, np.nan)
-    rows = errors.rows if errors.order is None else errors.rows.take(errors.order)
-    summarise = partial(_summarise, errors, LinearFit.of(fit), unit)
+    rows = working.rows if fit.order is None else working.rows.take(fit.order)
+    summarise = partial(_summarise, working.residuals(fit.linear), fit.linear, unit)
     products, steps, _ = rows.reduce(summarise, _join, chunk_rows(evaluation_cost(fit.design)))
     moments = products / nobs
     mean, second, third, fourth = moments[0, 1], moments[0, 2], moments[1, 2], moments[2, 2]
@@ -45,7 +44,7 @@ def diagnostics(fit: Fit) -> dict[str, float]:
     skew = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
     kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2
     varies = (spread.diagonal() > 1e-12 * moments.diagonal())[2:].all()
-    varies &= fit.total_squares - fit.residual_squares > 1e-12 * fit.total_squares
+    varies &= fit.goodness.deviance < (1 - 1e-12) * fit.goodness.null_deviance
     breusch_pagan = nobs * spread[2, 3] ** 2 / (spread[2, 2] * spread[3, 3]) if varies else np.nan
     values = (
         steps / products[1, 1],
@@ -57,14 +56,12 @@ def diagnostics(fit: Fit) -> dict[str, float]:
     return dict(zip(LABELS, map(float, values), strict=True))
 
 
-def _summarise(errors: Errors, fit: LinearFit, unit: float, table: Table) -> _Run:
-    chunk = errors.read(fit.design, table)
-    residuals = fit.residuals(chunk) / unit
-    if errors.rho:
-        chunk = errors.at(fit.design, positions_in(table))
-    unexplained = fit.residuals(chunk) / unit if errors.rho else residuals
-    root_weights, response = (dense(block)[:, 0] for block in chunk.blocks[-2:])
-    fitted = (response / unit - unexplained) / root_weights
+def _summarise(
+    whitened: Callable[[Table], FloatArray], fit: LinearFit, unit: float, table: Table
+) -> _Run:
+    design, residuals = fit.design, whitened(table) / unit
+    level = 0.0 if design.intercept is None else fit.mean[design.slices[design.intercept].start]
+    fitted = linear_predictor(design, shifted(design, fit.mean, level), table) / unit
     columns = np.array([np.ones_like(fitted), residuals, residuals**2, fitted])
     steps = np.diff(residuals)
     return _Run(columns @ columns.T, float(steps @ steps), np.append(residuals[:1], residuals[-1:]))

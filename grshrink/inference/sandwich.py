@@ -1,9 +1,9 @@
 """Covariances that assume nothing of the errors' variances, or of their ties within clusters."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from typing import Any
+from functools import cached_property, partial, reduce
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,15 @@ from grshrink_formulas import Design, Rows, Table
 
 from .. import priors
 from ..algebra.covariance import Covariance, squared_lengths
-from ..algebra.decomposition import decompose
+from ..algebra.decomposition import decompose, triangular
 from ..fitting.fit import Fit
 from ..problem import Posterior
 from ..problem.problem import Problem
-from ..reduction.correlation import Errors, scaled
-from ..reduction.passes import Chunk, reduce_rows, triangular
-from ..reduction.residuals import chunk_rows
-from ..reduction.rowwise import ALONE, LinearFit
+from ..reduction.passes import Chunk, reduce_rows
+from ..reduction.residuals import ALONE, LinearFit, chunk_rows
+from ..reduction.working import WorkingRows
+
+_Reader: TypeAlias = Callable[[Design, Table], tuple[Chunk, FloatArray, FloatArray]]
 
 COV_TYPES = ("nonrobust", "HC3", "cluster")
 
@@ -30,7 +31,7 @@ COV_TYPES = ("nonrobust", "HC3", "cluster")
 class Sandwich:
     """The residuals of a fit as evidence of its errors' covariance: HC3, or else by `clusters`."""
 
-    errors: Errors
+    working: WorkingRows
     fit: LinearFit
     sigma: float
     edf: float
@@ -42,26 +43,16 @@ class Sandwich:
         """Estimate the covariance of X'y, for the raw columns X of `design`, as a root (p, k)."""
         if design not in self._meats:
             if self.clusters is None:
-                root = reduce_rows(design, self.errors.rows, self._hc3_scores).columns
+                scores = partial(_hc3_scores, self._read, self.sigma)
+                root = reduce_rows(design, self.working.rows, scores).columns
             else:
                 root = self._cluster_scores(design, self.clusters)
             self._meats[design] = root.T
         return self._meats[design]
 
-    def _read(self, design: Design, table: Table) -> tuple[Chunk, FloatArray, FloatArray]:
-        """Give the columns of `design`, and the fit's loadings and residuals."""
-        own = self.errors.read(self.fit.design, table)
-        chunk = own if design is self.fit.design else self.errors.read(design, table)
-        return chunk, self.fit.loadings(own), self.fit.residuals(own)
-
-    def _hc3_scores(self, design: Design, table: Table) -> Chunk:
-        """Multiply each row by its residual over 1 − leverage.
-
-        The residual of a row that is fitted by itself says nothing, so σ stands in for it.
-        """
-        chunk, loadings, residuals = self._read(design, table)
-        rest = 1 - squared_lengths(loadings)
-        return scaled(chunk, np.where(rest > ALONE, residuals / rest.clip(ALONE), self.sigma))
+    @cached_property
+    def _read(self) -> _Reader:
+        return partial(_read, self.working.reader, self.working.residuals(self.fit), self.fit)
 
     def _cluster_scores(self, design: Design, clusters: IntArray) -> FloatArray:
         """Reduce the clusters' X'e to a root (k, p), with the small-sample correction.
@@ -84,7 +75,7 @@ class Sandwich:
 
         A large cluster comes alone, shortened to rows with the same cross-products.
         """
-        table, budget = self.errors.rows.table, chunk_rows(design.width + self.fit.hat.shape[1])
+        table, budget = self.working.rows.table, chunk_rows(design.width + self.fit.hat.shape[1])
 
         def rows_at(positions: IntArray) -> FloatArray:
             chunk, *rest = self._read(design, table[positions])
@@ -106,7 +97,7 @@ class Sandwich:
         The rest, which is zero under least squares, allows for the bias of shrinkage.
         """
         design, hat, covariance = posterior.design, posterior.hat, posterior.covariance
-        columns = posterior.problem.statistics.of(design).columns
+        columns = posterior.problem.working.statistic(design).columns
         bias = _less(covariance.root, self.sigma * hat @ (columns @ hat).T)
         root = np.hstack([hat @ (hat.T @ self.meat(design)), bias])
         return replace(covariance, root=triangular(root.T).T)
@@ -118,6 +109,29 @@ class Sandwich:
         lengths[lengths == 0] = 1
         left, _, _, inverse = decompose(columns / lengths)
         return np.asarray(left @ (inverse.T @ (self.meat(problem.design) / lengths[:, None])))
+
+
+def _read(
+    reader: Callable[[Design, Table], Chunk],
+    whitened: Callable[[Table], FloatArray],
+    fit: LinearFit,
+    design: Design,
+    table: Table,
+) -> tuple[Chunk, FloatArray, FloatArray]:
+    """Give the weighted columns of `design`, and the fit's loadings and residuals."""
+    own = reader(fit.design, table).unweighted()
+    chunk = own if design is fit.design else reader(design, table).unweighted()
+    return chunk, fit.loadings(own.blocks[:-2]), whitened(table)
+
+
+def _hc3_scores(read: _Reader, sigma: float, design: Design, table: Table) -> Chunk:
+    """Multiply each row by its residual over 1 − leverage.
+
+    The residual of a row that is fitted by itself says nothing, so σ stands in for it.
+    """
+    chunk, loadings, residuals = read(design, table)
+    rest = 1 - squared_lengths(loadings)
+    return chunk.scaled(np.where(rest > ALONE, residuals / rest.clip(ALONE), sigma))
 
 
 def _left_out(loadings: FloatArray, residuals: FloatArray) -> FloatArray:
@@ -169,7 +183,9 @@ def robust(fit: Fit, cov_type: str, clusters: IntArray | None) -> Fit:
             "weights, or use a prior that does not sample, such as the default."
         )
     edf = float(fit.term_edf.sum())
-    sandwich = Sandwich(fit.errors, LinearFit.of(fit), fit.sigma, edf, fit.prior.shrinks, clusters)
+    sandwich = Sandwich(
+        fit.problem.working, fit.linear, fit.sigma, edf, fit.prior.shrinks, clusters
+    )
     note = "HC3" if clusters is None else f"clustered, in {clusters.max() + 1} groups"
     dof = fit.sigma_dof if clusters is None else float(clusters.max())
     return replace(

@@ -7,9 +7,6 @@ from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 
-from ..algebra.covariance import squared_lengths
-from ..algebra.decomposition import svd
-
 #: The numbers of components that a smooth's nested tests take, and each test's weight.
 LADDER = np.array([1, 2, 3, 5, 8, 13, 21, 34, 55, 89])
 _WEIGHTS = np.array([0.6, 0.19, 0.09, 0.055, 0.035, 0.015, 0.008, 0.004, 0.002, 0.001])
@@ -32,15 +29,12 @@ def tail(statistic: FloatArray, dof: FloatArray, residual_dof: FloatArray | floa
     return np.where(known, special.chdtrc(dof, statistic * dof), estimated)
 
 
-def wald(estimates: FloatArray, root: FloatArray, residual_dof: float) -> Test:
-    """Test that `estimates` (k,), with covariance ``root @ root.T``, have mean zero."""
-    if not root.any():
-        return Test()
-    errors = np.sqrt(squared_lengths(root))
-    errors[errors < 1e-150] = 1
-    left, values, _ = svd(root / errors[:, None])
-    kept = values > 1e-7 * values[0]
-    return f_test(estimates / errors @ left[:, kept] / values[kept], residual_dof)
+def wald(estimates: FloatArray, covariance: FloatArray, residual_dof: float) -> Test:
+    """Test that `estimates` (k,) have mean zero, in the directions that `covariance` reaches."""
+    errors = np.sqrt(covariance.diagonal().clip(min=1e-300))
+    variances, turn = np.linalg.eigh(covariance / errors / errors[:, None])
+    kept = variances > 1e-12 * variances.max(initial=0)
+    return f_test(estimates / errors @ turn[:, kept] / np.sqrt(variances[kept]), residual_dof)
 
 
 def f_test(t: FloatArray, residual_dof: float) -> Test:

@@ -9,10 +9,8 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray
 
+from ..priors.constants import LOOSENING
 from ..problem import Posterior
-
-#: By how much the looser fit multiplies every prior variance.
-LOOSENING = 30.0
 
 
 def allowance(posterior: Posterior) -> FloatArray | None:

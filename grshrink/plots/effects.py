@@ -50,7 +50,7 @@ def partial_effects(
     if not chosen:
         raise GRShrinkError("There is no term to plot.")
     posterior = results.posterior
-    in_memory = posterior is not None and posterior.problem.statistics.rows.in_memory
+    in_memory = posterior is not None and posterior.problem.rows.in_memory
     figure, axes = panels(len(chosen), ax)
     for term, panel in zip(chosen, axes, strict=True):
         table, rows = results.partial_effect(term.name, alpha=alpha), None

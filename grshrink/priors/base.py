@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import accumulate, pairwise
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -15,12 +15,23 @@ from ..problem import Posterior
 from ..problem.problem import Problem
 
 
+class Counterpart(NamedTuple):
+    """What R runs to refit a prior: see r/refit.R."""
+
+    description: str
+    function: str
+    options: dict[str, Any]
+    packages: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Prior(ABC):
     """A way from a problem to a posterior. Subclasses are frozen dataclasses of their options."""
 
     #: Whether ``unshrunk="auto"`` leaves the plain terms beside a smooth unshrunk.
     frees_plain_terms: ClassVar[bool] = False
+    #: Whether the fit also gets what the published models lack: controls and a model of the noise.
+    is_default: ClassVar[bool] = False
 
     @property
     def has_evidence(self) -> bool:
@@ -39,6 +50,10 @@ class Prior(ABC):
     def posteriors(self, problems: Sequence[Problem]) -> list[Posterior]:
         """Fit several problems on the same rows."""
         return [self.posterior(problem) for problem in problems]
+
+    def in_r(self, posterior: Posterior) -> Counterpart | None:
+        """Say how ``crosscheck`` can have R refit `posterior`, if it can."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -65,6 +80,17 @@ class ComponentRule(Prior):
     @property
     def has_evidence(self) -> bool:
         return self.shrinkage(np.ones(1), np.ones(1), 2).log_bayes_factor is not None
+
+    def in_r(self, posterior: Posterior) -> Counterpart | None:
+        """R has the paper's rules by name, and finds σ itself where least squares gives it."""
+        if not type(self).__module__.startswith("grshrink."):
+            return None
+        problem = posterior.problem
+        estimated = problem.sigma is None and Canonical.of(problem).residual_dof >= self.enough_dof
+        options: Any = asdict(self) or []
+        given = {"rule": type(self).__name__, "options": options, "block": problem.group}
+        sigma = None if estimated else posterior.sigma
+        return Counterpart("denison_george.R", "denison_george", given | {"sigma": sigma})
 
     def canonical(self, problem: Problem) -> Canonical:
         """Find the components, and which of them share a weight."""

@@ -8,11 +8,12 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError
 
-from ..canonical.form import Canonical, Noise, Shrinkage
+from ..algebra.ridge import RidgePath
+from ..canonical.form import Canonical, Scale, Shrinkage
 from ..problem import Posterior
 from ..problem.estimate import Estimate
 from ..problem.problem import Problem
-from .base import Prior
+from .base import Counterpart, Prior
 from .normal.evidence import Likelihood
 from .normal.growth import fit_growing
 from .normal.hierarchy import Hierarchy, Hyperprior
@@ -56,11 +57,15 @@ class Ridge(Prior):
         notes = {"Penalty": f"{penalty:.6g}"}
         return problem.posterior(replace(estimate, log_evidence=log_evidence, notes=notes))
 
+    def in_r(self, posterior: Posterior) -> Counterpart:
+        given = {"sigma": posterior.sigma, "variances": posterior.estimate.variances}
+        return Counterpart("mgcv", "refit_mgcv", given, ("mgcv",))
+
 
 def _at_mode(fit: Hierarchy) -> Posterior:
     notes = {"Penalty": f"{1 / fit.variances[fit.pooled[0]]:.6g}"} if len(fit.pooled) else {}
     estimate = _estimate(fit.problem, fit.variances)
-    return fit.problem.posterior(replace(estimate, notes=notes | fit.notes()))
+    return fit.problem.posterior(replace(estimate, notes=notes | fit.notes(), start=fit.start))
 
 
 def _estimate(problem: Problem, variances: FloatArray) -> Estimate:
@@ -68,7 +73,7 @@ def _estimate(problem: Problem, variances: FloatArray) -> Estimate:
     canonical = Canonical.of(problem, np.sqrt(variances))
     eigenvalues = canonical.pooled(canonical.eigenvalues) / canonical.sizes
     estimate = canonical.estimate(
-        Shrinkage(eigenvalues / (1 + eigenvalues)), ridge_noise(canonical)
+        Shrinkage(eigenvalues / (1 + eigenvalues)), ridge_scale(canonical)
     )
     log_evidence = Likelihood.of(problem).log_evidence(
         np.log1p(canonical.eigenvalues).sum(), _penalised_squares(canonical)
@@ -87,14 +92,14 @@ def _penalised_squares(canonical: Canonical) -> float:
     return canonical.residual_squares + float(left.sum())
 
 
-def ridge_noise(canonical: Canonical) -> Noise:
+def ridge_scale(canonical: Canonical) -> Scale:
     """Take σ as given, or by REML, when the canonical form's columns have prior variance σ²."""
     problem, eigenvalues = canonical.problem, canonical.eigenvalues
     if problem.sigma is not None:
-        return Noise(problem.sigma, np.inf, 1.0)
+        return Scale(problem.sigma, np.inf, 1.0)
     sigma = (_penalised_squares(canonical) / max(problem.dof, 1)) ** 0.5
     dof = problem.dof - float((eigenvalues / (1 + eigenvalues)).sum())
-    return Noise(max(sigma, problem.least_sigma), max(dof, 1.0), 1.0)
+    return Scale(max(sigma, problem.least_sigma), max(dof, 1.0), 1.0)
 
 
 def _least_gcv(canonical: Canonical) -> float:
@@ -105,8 +110,8 @@ def _least_gcv(canonical: Canonical) -> float:
     low, high = np.log(eigenvalues[[-1, 0]]) + np.array([-12, 12])
     for _ in range(4):
         logs, width = np.linspace(low, high, 101, retstep=True)
-        kept = 1 / (1 + eigenvalues / np.exp(logs)[:, None])
-        squares = canonical.residual_squares + kept**2 @ canonical.scores**2
-        best = logs[(squares / (canonical.residual_dof + kept.sum(axis=1)) ** 2).argmin()]
+        path = RidgePath.of(eigenvalues, np.exp(-logs))
+        squares = path.residual_squares(canonical.scores, canonical.residual_squares)
+        best = logs[(squares / (canonical.problem.dof - path.edf) ** 2).argmin()]
         low, high = best - width, best + width
     return float(np.exp(best))

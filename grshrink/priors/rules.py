@@ -13,8 +13,9 @@ from grshrink_bases.errors import PriorError, unknown
 
 from ..canonical.form import Canonical, Shrinkage
 from ..kummer import beta_moments
+from ..problem import Posterior
 from ..problem.problem import Problem
-from .base import ComponentRule
+from .base import ComponentRule, Counterpart
 
 
 def grn(t_squared: FloatArray) -> FloatArray:
@@ -69,6 +70,10 @@ class LeastSquares(ComponentRule):
     def shrinkage(self, t_squared: FloatArray, sizes: FloatArray, nobs: int) -> Shrinkage:
         return Shrinkage(np.ones_like(t_squared))
 
+    def in_r(self, posterior: Posterior) -> Counterpart | None:
+        rule = super().in_r(posterior)
+        return rule and rule._replace(description="lm", function="refit_lm")
+
 
 @dataclass(frozen=True)
 class GeneralizedRidge(ComponentRule):
@@ -120,6 +125,9 @@ class OrthogonalBayes(ComponentRule):
             variance=mean * kept * expit(-log_odds),
             log_bayes_factor=np.logaddexp(0, log_odds) - np.log(2),
         )
+
+    def in_r(self, posterior: Posterior) -> Counterpart | None:
+        return ComponentRule.in_r(replace(self, c=self.c or posterior.problem.nobs), posterior)
 
 
 @dataclass(frozen=True)

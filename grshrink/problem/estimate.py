@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
+from grshrink_formulas import Design
 
 from ..algebra.covariance import Covariance
 
@@ -64,3 +65,15 @@ class Estimate(Distribution):
     smoother: Smoother
     #: (q,) prior variances over σ², where the prior has fitted a Gaussian one.
     variances: FloatArray | None = None
+    #: Where the prior's search ended, for `Problem.start`.
+    start: tuple[FloatArray, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solution(Distribution):
+    """A posterior for the coefficients of all of a design's raw columns."""
+
+    design: Design
+    term_edf: FloatArray
+    components: Components
+    column_means: FloatArray  #: (p,) over the rows, with the user's weights

@@ -1,4 +1,9 @@
-"""What a prior sees: a small regression on standardised columns, and the way back from it."""
+"""What a prior sees: a small regression on standardised columns, and the way back from it.
+
+Unshrunk terms have a flat prior, so they can be projected out of the response and of the other
+columns, as REML does. A prior then solves a regression in which everything is shrunk, and
+`Problem.posterior` puts the unshrunk coefficients back, given its answer.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,14 +14,15 @@ import numpy as np
 
 from grshrink_bases import Basis
 from grshrink_bases.blocks import NEGLIGIBLE, FloatArray, IntArray
-from grshrink_formulas import Design
+from grshrink_formulas import Design, Rows
 
 from ..algebra.covariance import Covariance, squared_lengths
 from ..algebra.decomposition import Decomposition, decompose
 from ..reduction.passes import Statistic
-from ..reduction.working import Statistics
+from ..reduction.residuals import LinearFit
+from ..reduction.working import WorkingRows
 from .columns import ColumnMap, Group, encode
-from .estimate import Components, Distribution, Estimate
+from .estimate import Components, Estimate, Solution
 
 
 class Columns(NamedTuple):
@@ -37,7 +43,7 @@ class Problem:
     many rows that leaves.
     """
 
-    statistics: Statistics
+    working: WorkingRows
     design: Design
     unshrunk: frozenset[int]  #: positions of terms, the intercept's among them
     standardize: bool = True
@@ -46,6 +52,8 @@ class Problem:
     per_level: bool = False  #: code each factor with a column per level
     #: Further unshrunk columns: for each, the term that it counts for, and its raw coefficients.
     controls: tuple[tuple[int, FloatArray], ...] = ()
+    #: A warm start: the `Estimate.start` of an earlier fit under the same prior.
+    start: tuple[FloatArray, ...] = ()
 
     def with_bases(self, bases: Mapping[int, Basis]) -> "Problem":
         """Pose the problem with other bases for the terms at these positions."""
@@ -53,7 +61,12 @@ class Problem:
 
     @cached_property
     def statistic(self) -> Statistic:
-        return self.statistics.of(self.design)
+        return self.working.statistic(self.design)
+
+    @property
+    def rows(self) -> Rows:
+        """The model's own rows, whatever has been made of them."""
+        return self.working.plain.rows
 
     @property
     def nobs(self) -> int:
@@ -98,11 +111,11 @@ class Problem:
     @cached_property
     def shrunk_columns(self) -> Columns:
         terms = [j for j in range(len(self.design.terms)) if j not in self.unshrunk]
-        return self._columns(encode(self.design, self.statistic, terms, self.per_level))
+        return self._columns(encode(self.design, self._reference, terms, self.per_level))
 
     @cached_property
     def unshrunk_columns(self) -> Columns:
-        coding = encode(self.design, self.statistic, sorted(self.unshrunk))
+        coding = encode(self.design, self._reference, sorted(self.unshrunk))
         if self._only_intercept:
             terms = np.array([self.design.intercept])
             return Columns(coding, self.statistic.columns[:, coding.plain], terms * 0, terms)
@@ -120,26 +133,38 @@ class Problem:
         """Whether centring the shrunk columns is all the projecting that there is to do."""
         return self.unshrunk == {self.design.intercept} and not self.controls
 
+    @property
+    def _reference(self) -> Statistic:
+        return self.working.reference.statistic(self.design)
+
     @cached_property
     def _overlap(self) -> FloatArray:
         return self.fixed.left.T @ self.shrunk_columns.values
 
     @cached_property
     def _whole_response(self) -> FloatArray:
-        return self.statistic.response + self.design.response_shift * self.statistic.ones
+        return self.statistic.response + self.statistic.shift * self.statistic.ones
 
     def _columns(self, coding: ColumnMap, always_scale: bool = False) -> Columns:
-        """Centre the columns against the intercept, and give each group unit mean square."""
-        values = coding.columns(self.statistic.columns)
+        """Centre the columns against the intercept, and give each group unit mean square.
+
+        The scales are those of the reference rows, so they stay put as the working weights change.
+        """
         sizes = np.array([g.columns.stop - g.columns.start for g in coding.groups], dtype=np.intp)
         group = np.repeat(np.arange(len(sizes)), sizes)
         term = np.array([g.term for g in coding.groups], dtype=np.intp)[group]
-        means = np.zeros(len(group))
-        if coding.intercept is not None:
-            ones = self.statistic.columns[:, coding.intercept]
+
+        def centred(statistic: Statistic) -> tuple[FloatArray, FloatArray]:
+            values = coding.columns(statistic.columns)
+            if coding.intercept is None:
+                return values, np.zeros(len(group))
+            ones = statistic.columns[:, coding.intercept]
             means = ones @ values / (ones @ ones) * (term != self.design.intercept)
-            values = _without_remnants(values - ones[:, None] * means, values)
-        squares = (np.bincount(group, squared_lengths(values.T)) / sizes)[group]
+            return _without_remnants(values - ones[:, None] * means, values), means
+
+        values, means = centred(self.statistic)
+        usual = values if self._reference is self.statistic else centred(self._reference)[0]
+        squares = (np.bincount(group, squared_lengths(usual.T)) / sizes)[group]
         scales = (squares > 0).astype(np.float64)
         if self.standardize or always_scale:
             scales /= np.sqrt(squares + (squares == 0))
@@ -151,8 +176,7 @@ class Problem:
         free = self._free
         centre = free @ (statistic.response @ fixed.left)
         if (intercept := self.unshrunk_columns.coding.intercept) is not None:
-            centre[intercept] += self.design.response_shift
-        residuals = self.y - self.X @ estimate.mean
+            centre[intercept] += self.statistic.shift
         draws = None
         if estimate.draws is not None:
             shape = estimate.draws.shape[:2]
@@ -165,7 +189,6 @@ class Problem:
             log_evidence += statistic.log_weights * self.dof / (2 * self.nobs)
         terms = np.concatenate([self.unshrunk_columns.term, self.term])
         edf = np.concatenate([squared_lengths(fixed.right), smoother.edf])
-        centred = self._spans_constant()
         return Posterior(
             design=self.design,
             mean=centre + self.lift(estimate.mean[:, None])[:, 0],
@@ -173,10 +196,7 @@ class Problem:
             hat=np.hstack([free, self.lift(smoother.hat)]),
             term_edf=np.bincount(terms, edf, len(self.design.terms)).astype(np.float64),
             components=self._components(estimate),
-            residual_squares=float(residuals @ residuals),
-            total_squares=statistic.total_squares(centred),
-            centred=centred,
-            column_means=statistic.column_means,
+            column_means=self.working.plain.statistic(self.design).column_means,
             sigma=estimate.sigma,
             sigma_dof=estimate.sigma_dof,
             log_evidence=log_evidence,
@@ -214,13 +234,15 @@ class Problem:
         reaching = reaching[:, lengths > 0] / lengths[lengths > 0]
         turn, values, _, _ = decompose(np.hstack([seen, reaching]))
         turn = turn[:, values > 1e-7]
-        unseen = turn - seen @ (seen.T @ turn)
-        strengths, directions = np.linalg.eigh(unseen.T @ unseen)
-        unseen = unseen @ directions[:, strengths > 0.5]
+        uninformed = turn - seen @ (seen.T @ turn)
+        strengths, directions = np.linalg.eigh(uninformed.T @ uninformed)
+        uninformed = uninformed @ directions[:, strengths > 0.5]
         diagonal, deflation = np.zeros(len(root)), np.zeros((len(root), turn.shape[1]))
         own = deviations[:plain] * coding.scales[:plain, None]
         diagonal[coding.plain], deflation[coding.plain] = own[:, 0] ** 2, own * turn[:plain]
-        return Covariance(np.hstack([root, self.lift(deviations * unseen)]), diagonal, deflation)
+        return Covariance(
+            np.hstack([root, self.lift(deviations * uninformed)]), diagonal, deflation
+        )
 
     def _components(self, estimate: Estimate) -> Components:
         fixed, smoother = self.fixed, estimate.smoother
@@ -240,7 +262,8 @@ class Problem:
             shrunk=np.arange(len(scores)) >= free,
         )
 
-    def _spans_constant(self) -> bool:
+    def spans_constant(self) -> bool:
+        """Whether the columns can fit a constant, so that the null model is one."""
         if self.design.intercept is not None:
             return True
         ones = self.statistic.ones
@@ -264,25 +287,20 @@ def _main_terms(vectors: FloatArray, term: IntArray) -> IntArray:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Posterior(Distribution):
-    """A posterior for the coefficients of all of a design's raw columns."""
+class Posterior(Solution):
+    """A solution, with what the prior saw and said: under ``mix``, for the best candidate."""
 
-    design: Design
-    hat: FloatArray  #: (p, j) with coefficients = hat @ hat.T @ X.T @ W @ y
-    term_edf: FloatArray
-    components: Components
-    #: Weighted sums of squares: of the residuals, and of y about the model's null fit.
-    residual_squares: float
-    total_squares: float
-    centred: bool  #: whether that null fit is a constant, not zero
-    column_means: FloatArray  #: (p,) weighted
-    #: What the prior saw and said. Under `mix`, for the most probable candidate.
+    hat: FloatArray  #: (p, j) as in `LinearFit`
     problem: Problem
     estimate: Estimate
     #: The most probable of the fits that were averaged, if any were.
     best: "Posterior | None" = None
-    #: The correlation between successive errors, if the fit considered one.
-    ar1: float | None = None
-    #: The residual sum of squares with that correlation taken out, if it is not zero.
-    whitened_squares: float | None = None
-    cov_type: str = "nonrobust"
+
+    @property
+    def linear(self) -> LinearFit:
+        return LinearFit(self.design, self.mean, self.hat)
+
+    @cached_property
+    def working_squares(self) -> float:
+        """The sum of squared residuals of the working rows."""
+        return self.problem.working.squares(self.linear)

@@ -23,8 +23,8 @@ def to_r(results: FitResults) -> Any:
     rpy2.robjects.ListVector
     """
     design, rows = results.record.design, None
-    if results.posterior is not None and results.posterior.problem.statistics.rows.in_memory:
-        index = results.posterior.problem.statistics.rows.index
+    if results.posterior is not None and results.posterior.problem.rows.in_memory:
+        index = results.posterior.problem.rows.index
         rows = {
             "fitted": results.fittedvalues,
             "residuals": results.resid,

@@ -1,6 +1,5 @@
 """Refit a model in R from its rows, and measure how far the answers are from ours."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,10 @@ from grshrink_bases.blocks import FloatArray, dense_all
 from grshrink_bases.errors import DataError, GRShrinkError, PriorError
 
 from .. import priors
-from ..canonical.form import Canonical
+from ..fitting.fit import Fit
 from ..fitting.mixing import mix_position
-from ..problem import Posterior
+from ..priors.base import Counterpart
+from ..reduction.residuals import net_response
 from ..results import FitResults
 from . import session
 
@@ -36,7 +36,7 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
         `relative` is that over the largest absolute value, and `against` says what R ran.
     """
     posterior, prior = results.posterior, results.prior
-    if posterior is None or prior is None or not posterior.problem.statistics.rows.in_memory:
+    if posterior is None or prior is None or not posterior.problem.rows.in_memory:
         raise DataError("crosscheck needs the training rows in memory. Fit again from a frame.")
     if mix_position(posterior.design) is not None:
         raise GRShrinkError("R refits one basis at a time: use crosscheck(results.best_model).")
@@ -49,13 +49,24 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
             f"of {_MOST_CELLS:.0e} numbers. Check a fit to some of the rows."
         )
 
-    table = problem.statistics.rows.table
-    raw, weights = dense_all(design.blocks(table)), design.weights(table)
+    table = problem.rows.table
+    raw, weights = dense_all(design.blocks(table)), table.weights
     parts = problem.unshrunk_columns, problem.shrunk_columns
     free, shrunk = (part.coding.lift(np.eye(len(part.term))) for part in parts)
-    against, refit, options = _method(prior, posterior)
+    method = (
+        prior.in_r(posterior)
+        if problem.X.any()
+        else Counterpart("lm", "refit_lm", {"sigma": posterior.sigma})
+    )
+    if method is None:
+        raise PriorError(
+            f"R has no exact counterpart of {priors.label(prior)}. crosscheck serves Beta(a, b) "
+            f"and: {', '.join(name for name in priors.NAMED if name != 'dp')}."
+        )
+    against, refit, options, packages = method
+    session.require(*packages)
     arguments = {
-        "y": design.response(table),
+        "y": net_response(table, problem.statistic.shift),
         "free": raw @ free,
         "X": raw @ shrunk,
         "weights": np.ones(len(raw)) if weights is None else weights,
@@ -71,71 +82,9 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("quantity")
 
 
-def _method(prior: priors.Prior, posterior: Posterior) -> tuple[str, str, dict[str, Any]]:
-    """Choose what R runs: its description, the function's name and further arguments."""
-    problem = posterior.problem
-    given: dict[str, Any]
-    if isinstance(prior, priors.LeastSquares):
-        return "lm", "refit_lm", {"sigma": _sigma_to_pass(posterior, 1)}
-    if not problem.X.any():
-        return "lm", "refit_lm", {"sigma": posterior.sigma}
-    if isinstance(prior, priors.BMA):
-        _check_for_bms(prior, posterior)
-        session.require("BMS")
-        return "BMS", "refit_bms", {"g": prior.c or problem.nobs}
-    if isinstance(prior, priors.Ridge):
-        session.require("mgcv")
-        given = {"sigma": posterior.sigma, "variances": posterior.estimate.variances}
-        return "mgcv", "refit_mgcv", given
-    if isinstance(prior, priors.Adaptive):
-        smoother = posterior.estimate.smoother
-        given = {
-            "sigma": posterior.sigma,
-            "prior_root": smoother.hat * np.sqrt(smoother.eigenvalues / smoother.shrinkage),
-            "block": np.unique(smoother.shrinkage, return_inverse=True)[1],  # keeps ties together
-        }
-        # With more plain columns than rows, the weights are ridge's.
-        concentration = prior.concentration if smoother.shrinkage_sd.any() else np.inf
-        return "denison_george.R", "refit_adaptive", given | {"concentration": concentration}
-    if isinstance(prior, priors.ComponentRule) and type(prior).__name__ in priors.__all__:
-        options = asdict(prior)
-        if prior == priors.OrthogonalBayes():
-            options["c"] = problem.nobs
-        sigma = _sigma_to_pass(posterior, prior.enough_dof)
-        given = {"rule": type(prior).__name__, "options": options or [], "block": problem.group}
-        return "denison_george.R", "denison_george", given | {"sigma": sigma}
-    raise PriorError(
-        f"R has no exact counterpart of {priors.label(prior)}. crosscheck serves Beta(a, b) and: "
-        f"{', '.join(name for name in priors.NAMED if name != 'dp')}."
-    )
-
-
-def _sigma_to_pass(posterior: Posterior, enough_dof: int) -> float | None:
-    """Leave σ to R when it comes from least squares, and otherwise give ours."""
-    problem = posterior.problem
-    estimated = problem.sigma is None and Canonical.of(problem).residual_dof >= enough_dof
-    return None if estimated else posterior.sigma
-
-
-def _check_for_bms(prior: priors.BMA, posterior: Posterior) -> None:
-    problem, width = posterior.problem, posterior.problem.X.shape[1]
-    factors = (group.columns for group in problem.groups if group.role.indivisible)
-    needs = {
-        "an intercept and no other unshrunk term": problem.unshrunk == {problem.design.intercept},
-        "no weights": not problem.design.weighted,
-        "no sigma=": problem.sigma is None,
-        "no factor of three or more levels": all(f.stop - f.start == 1 for f in factors),
-        "2 to 20 columns, none aliased": 2 <= width == len(Canonical.of(problem).ties) <= 20,
-        "three more rows than columns": width + 3 <= problem.nobs,
-        "equally likely models": prior.model_prior != "size",
-    }
-    if unmet := [need for need, met in needs.items() if not met]:
-        raise PriorError(f"BMS can only refit a model with {'; '.join(unmet)}.")
-
-
 def _pairs(
     results: FitResults,
-    posterior: Posterior,
+    posterior: Fit,
     theirs: dict[str, Any],
     raw: FloatArray,
     lift: FloatArray,
@@ -147,8 +96,8 @@ def _pairs(
     problem, design = posterior.problem, posterior.design
     mean = lift @ theirs["coefficients"]
     if design.intercept is not None:
-        mean[design.slices[design.intercept]] += design.response_shift
-    offset = design.offset(problem.statistics.rows.table)
+        mean[design.slices[design.intercept]] += problem.statistic.shift
+    offset = problem.rows.table.offset
     pairs = {
         "fitted values": (results.fittedvalues, raw @ mean + (0 if offset is None else offset))
     }

@@ -1,13 +1,16 @@
 """Residuals summed over fine cells of each smooth's variable, to show what a basis cannot see."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray, IntArray, multiply_all
-from grshrink_formulas import Design, Rows, Table
+from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_formulas import Design, Table
+
+from .residuals import LinearFit
+from .working import WorkingRows
 
 _CHUNK_ROWS = 2**15
 #: Beyond this many rows a share of them is read, but never less than one in `_THINNEST`.
@@ -18,14 +21,12 @@ _OFF_GRID = 0.001_7
 
 
 def binned_residuals(
-    design: Design, rows: Rows, coefficients: FloatArray, positions: Sequence[int], cells: int
+    working: WorkingRows, fit: LinearFit, positions: Sequence[int], cells: int
 ) -> FloatArray:
     """Sum the weights and the weighted residuals over equal cells of each smooth's range.
 
     Parameters
     ----------
-    coefficients : (p,)
-        Of the raw columns.
     positions
         Of smooths of one variable. A periodic one's cells divide its period.
     cells
@@ -35,8 +36,9 @@ def binned_residuals(
     -------
     (len(positions), 2, cells)
     """
+    rows = working.rows
     thinning = min(2 ** max((rows.nobs // _ENOUGH_ROWS).bit_length() - 1, 0), _THINNEST)
-    summarise = partial(_sums, design, coefficients, positions, cells, thinning)
+    summarise = partial(_sums, fit.design, working.residuals(fit), positions, cells, thinning)
     return rows.reduce(summarise, operator.add, _CHUNK_ROWS * thinning)
 
 
@@ -53,7 +55,7 @@ def _cells(design: Design, position: int, table: Table, count: int) -> IntArray:
 
 def _sums(
     design: Design,
-    coefficients: FloatArray,
+    whitened: Callable[[Table], FloatArray],
     positions: Sequence[int],
     cells: int,
     thinning: int,
@@ -62,10 +64,8 @@ def _sums(
     if thinning > 1:  # rows are picked by their values, so their order does not matter
         keys = sum(_cells(design, position, table, _SCRAMBLER) for position in positions)
         table = table[np.flatnonzero(keys & (thinning - 1) == 0)]
-    residuals = design.response(table) - multiply_all(design.blocks(table), coefficients)
-    residuals += design.response_shift
-    if (weights := design.weights(table)) is not None:
-        residuals *= weights
+    weights = table.weights
+    residuals = whitened(table) * (1 if weights is None else np.sqrt(weights))
     sums = np.empty((len(positions), 2, cells))
     for position, pair in zip(positions, sums, strict=True):
         cell = _cells(design, position, table, cells) & (cells - 1)

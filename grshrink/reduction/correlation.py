@@ -1,124 +1,130 @@
-"""Errors that follow an AR(1) process along the rows, and the whitening that undoes it."""
+"""Errors that follow an AR(1) process along the rows, and the whitening that undoes it.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+With φ a row's correlation with the one before, (row − φ × previous row) / √(1 − φ²) has an error
+that is independent of all earlier ones, and of the same variance. Rows are weighted first.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import ClassVar
 
 import numpy as np
 
-from grshrink_bases.blocks import Banded, Block, FloatArray, IntArray, add, scale_rows
-from grshrink_formulas import Design, Rows, Table
+from grshrink_bases.blocks import Banded, Block, FloatArray, IntArray, add
+from grshrink_formulas import Design, Table
 
-from .passes import Chunk, Statistic, reduce_rows, triangular
-from .working import Statistics
+from ..algebra.covariance import squared_lengths
+from .passes import Chunk, Statistic
+from .residuals import LinearFit, chunk_rows, evaluation_cost, residuals, unless_alone
+from .working import WorkingRows
 
 
-@dataclass(frozen=True, eq=False)
-class Errors:
-    """A model's rows, with the correlation `rho` between those that are neighbours in `order`.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Whitened(WorkingRows):
+    """The `inner` rows, each less what the row before it predicts of its error.
 
-    `read` turns a chunk of `rows` into weighted columns whose errors are independent, with
-    the variance of the original ones.
+    The last numbers of each table are its rows' positions in `inner`.
     """
 
-    statistics: Statistics  #: of the rows as they are
-    order: IntArray | None = None
-    rho: float = 0.0
-    #: The statistics of differenced rows, which every `rho` of one sign shares.
-    _steps: dict[Sequence[object], Statistic] = field(default_factory=dict, repr=False)
+    inner: WorkingRows
+    previous: IntArray  #: (n,) the position of the row before each
+    correlations: FloatArray  #: (n,) with that row; 0 for a row that has none
 
-    @cached_property
-    def rows(self) -> Rows:
-        """The rows or, if each needs its neighbour, a table of their positions."""
-        rows = self.statistics.rows
-        return rows.transform(_numbered) if self.rho else rows
+    shows_detail: ClassVar[bool] = False
 
-    @cached_property
-    def neighbours(self) -> IntArray:
-        """The positions (2, n) of the row before each and the row after: its own at the ends."""
-        order = self.order
-        assert order is not None
-        neighbours = np.empty((2, len(order)), dtype=np.intp)
-        neighbours[:, order] = np.append(order[0], order[:-1]), np.append(order[1:], order[-1])
-        return neighbours
-
-    def read(self, design: Design, table: Table) -> Chunk:
-        if not self.rho:
-            return _weighted(design, table)
-        scale = 1 / np.sqrt(1 - self.rho**2)
-        return self._filtered(1, scale, -self.rho * scale, design, table)
-
-    def at(self, design: Design, positions: IntArray) -> Chunk:
-        """Read the rows at `positions`, weighted but not whitened."""
-        return _weighted(design, self.statistics.rows.table[positions])
-
-    def _filtered(
-        self, first: float, own: float, lagged: float, design: Design, table: Table
-    ) -> Chunk:
-        """Form `own` × row + `lagged` × previous row, or `first` × the row that has none."""
-        positions = positions_in(table)
-        previous = self.neighbours[0, positions]
-        opens = previous == positions
-        factors = np.where(opens, first, own), np.where(opens, 0, lagged)
-        pairs = zip(
-            self.at(design, positions).blocks, self.at(design, previous).blocks, strict=True
+    @classmethod
+    def along(cls, inner: WorkingRows, order: IntArray, rho: float) -> "Whitened":
+        previous, correlations = np.empty_like(order), np.full(len(order), rho)
+        previous[order], correlations[order[0]] = np.roll(order, 1), 0
+        rows = inner.rows.transform(_numbered)
+        return cls(
+            rows,
+            inner.shift,
+            inner.plain,
+            inner=inner,
+            previous=previous,
+            correlations=correlations,
         )
-        return Chunk([_merged(*map(scale_rows, pair, factors)) for pair in pairs], None)
 
-    def whitened(self, design: Design) -> Statistic:
-        """Reduce the whitened rows. One pass over differenced rows serves every `rho`.
+    @property
+    def reference(self) -> WorkingRows:
+        return self
 
-        With r = |ρ|, and G, D and E the cross-products of the rows, of their differences (sums,
-        if ρ < 0) and of the two end rows, the whitened ones are
-        ((1 − r)² G + r D + r (1 − r) E) / (1 − r²).
+    @cached_property
+    def _deviations(self) -> FloatArray:
+        return np.sqrt(1 - self.correlations**2)
+
+    def _whitened(self, values: FloatArray) -> FloatArray:
+        return np.asarray((values - self.correlations * values[self.previous]) / self._deviations)
+
+    @property
+    def reader(self) -> Callable[[Design, Table], Chunk]:
+        return self._read
+
+    def _read(self, design: Design, table: Table) -> Chunk:
+        at = positions_in(table)
+        own = 1 / self._deviations[at]
+        one = self._at(design, at, own)
+        other = self._at(design, self.previous[at], -self.correlations[at] * own)
+        return Chunk([_merged(*pair) for pair in zip(one, other, strict=True)], None)
+
+    def _at(self, design: Design, positions: IntArray, factors: FloatArray) -> list[Block]:
+        """Read the weighted rows at `positions`, times `factors`."""
+        chunk = self.inner.reader(design, self.inner.rows.table[positions])
+        return chunk.unweighted().scaled(factors).blocks
+
+    def _reduced(self, design: Design) -> Statistic:
+        weights = self.inner.rows.table.weights
+        logs = -2 * np.log(self._deviations) + (0 if weights is None else np.log(weights))
+        return replace(super()._reduced(design), log_weights=float(logs.sum()))
+
+    def residuals(self, fit: LinearFit) -> Callable[[Table], FloatArray]:
+        size = chunk_rows(evaluation_cost(fit.design))
+        whitened = self._whitened(self.inner.rows.map(self.inner.residuals(fit), size))
+        return partial(_at_positions, whitened)
+
+    def influence(self, fit: LinearFit) -> FloatArray:
+        """Leave a row out by giving it a coefficient of its own.
+
+        With Q the errors' precision and L the loadings, that coefficient is
+        (Q e)ᵢ / (Q − Q L L' Q)ᵢᵢ, and moves the row's fitted value by its leverage times as much.
         """
-        assert self.order is not None
-        plain, size, sign = self.statistics.of(design), abs(self.rho), np.sign(self.rho)
-        if plain.nobs <= design.width + 2:
-            root = self.read(design, self.rows.table).weighted()
-        else:
-            key = (sign, *(term.basis for term in design.terms))
-            if key not in self._steps:
-                differences = partial(self._filtered, 0, 1, -sign)
-                self._steps[key] = reduce_rows(design, self.rows, differences)
-            parts = [
-                (1 - size) * plain.root,
-                np.sqrt(size) * self._steps[key].root,
-                np.sqrt(size * (1 - size)) * self.at(design, self.order[[0, -1]]).weighted(),
-            ]
-            root = triangular(np.vstack(parts)) / np.sqrt(1 - size**2)
-        log_determinant = (plain.nobs - 1) * float(np.log1p(-(size**2)))
-        return replace(plain, root=root, log_weights=plain.log_weights - log_determinant)
+        table, linked = self.rows.table, np.flatnonzero(self.correlations)
+        following, onward = np.arange(len(table)), np.zeros(len(table))
+        following[self.previous[linked]] = linked
+        onward[self.previous[linked]] = (self.correlations / self._deviations)[linked]
+        whitened = self.residuals(fit)
 
+        def values(chunk: Table) -> FloatArray:
+            loadings = fit.loadings(self._read(fit.design, chunk).blocks[:-2])
+            return np.column_stack([whitened(chunk), loadings])
 
-class Whitened(Statistics):
-    """The statistics from which any prior fits a model with correlated errors."""
+        def influence(chunk: Table) -> FloatArray:
+            at = positions_in(chunk)
+            own, later = 1 / self._deviations[at, None], onward[at, None]
+            precise = own * values(chunk) - later * values(table[following[at]])
+            roots = 1 if chunk.weights is None else np.sqrt(chunk.weights)
+            loadings = fit.loadings(fit.design.blocks(chunk))
+            leverages = np.einsum("ij,ij->i", loadings, precise[:, 1:]) * roots
+            information = (own**2 + later**2)[:, 0] - squared_lengths(precise[:, 1:])
+            moved = leverages * precise[:, 0] / unless_alone(information) / roots
+            return np.column_stack([leverages, residuals(fit.design, fit.mean, chunk) + moved])
 
-    def __init__(self, errors: Errors) -> None:
-        super().__init__(errors.statistics.rows)
-        self.errors = errors
-
-    def of(self, design: Design) -> Statistic:
-        return self.errors.whitened(design)
+        return self.rows.map(influence, chunk_rows(fit.hat.shape[1]))
 
 
 def positions_in(table: Table) -> IntArray:
-    """Give the positions that a chunk of `Errors.rows` holds when there is a correlation."""
-    return np.asarray(table.numbers[0], dtype=np.intp)
+    """Give the positions that a chunk of `Whitened.rows` holds."""
+    return np.asarray(table.numbers[-1], dtype=np.intp)
+
+
+def _at_positions(values: FloatArray, table: Table) -> FloatArray:
+    return values[positions_in(table)]
 
 
 def _numbered(table: Table) -> Table:
-    return Table(np.arange(len(table), dtype=np.float64)[None])
-
-
-def _weighted(design: Design, table: Table) -> Chunk:
-    chunk = Chunk.of(design, table)
-    return chunk if chunk.weights is None else scaled(chunk, np.sqrt(chunk.weights))
-
-
-def scaled(chunk: Chunk, factors: FloatArray) -> Chunk:
-    """Multiply each row by its entry of `factors`, which take the place of any weights."""
-    return Chunk([scale_rows(block, factors) for block in chunk.blocks], None)
+    return replace(table, numbers=np.vstack([table.numbers, np.arange(len(table))]))
 
 
 def _merged(one: Block, other: Block) -> Block:

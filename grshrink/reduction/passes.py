@@ -24,10 +24,13 @@ from grshrink_bases.blocks import (
     Mask,
     as_banded,
     dense_all,
+    scale_rows,
     shape,
 )
 from grshrink_bases.errors import DataError
 from grshrink_formulas import Design, Rows, Table
+
+from ..algebra.decomposition import triangular
 
 #: Squared share of a column that the others must leave unexplained in a sum of cross-products:
 #: for it to be more than rounding, to count as a new column, and for the sum to be trusted.
@@ -49,7 +52,8 @@ class Statistic:
 
     root: FloatArray
     nobs: int
-    log_weights: float
+    log_weights: float  #: the log determinant of the rows' precision, over σ²
+    shift: float = 0.0  #: what was taken from the response, to save digits
 
     @property
     def columns(self) -> FloatArray:
@@ -81,11 +85,13 @@ class Chunk(NamedTuple):
     blocks: list[Block]
     weights: FloatArray | None
 
-    @classmethod
-    def of(cls, design: Design, table: Table) -> "Chunk":
-        response = design.response(table)[:, None]
-        blocks = [*design.blocks(table), np.ones_like(response), response]
-        return cls(blocks, design.weights(table))
+    def scaled(self, factors: FloatArray) -> "Chunk":
+        """Multiply each row by its entry of `factors`, which take the place of any weights."""
+        return Chunk([scale_rows(block, factors) for block in self.blocks], None)
+
+    def unweighted(self) -> "Chunk":
+        """Fold the weights into the rows."""
+        return self if self.weights is None else self.scaled(np.sqrt(self.weights))
 
     def weighted(self) -> FloatArray:
         """Write the rows out, each times the root of its weight."""
@@ -100,21 +106,19 @@ class _Partial(NamedTuple):
     log_weights: float
 
 
-def reduce_rows(
-    design: Design, rows: Rows, read: Callable[[Design, Table], Chunk] = Chunk.of
-) -> Statistic:
+def reduce_rows(design: Design, rows: Rows, read: Callable[[Design, Table], Chunk]) -> Statistic:
     """Reduce `rows`, as `read` turns them into columns, in one pass or at most two."""
     width = design.width + 2
     if rows.nobs > width and rows.nobs * width**2 > _SMALL and not _has_dense_spline(design):
         is_dense, is_suspect = _column_kinds(design)
         size = int(np.clip(_CHUNK_CELLS // (is_dense.sum() + 2), COMPILED_ROWS, _CHUNK_ROWS))
         total = rows.reduce(partial(_summarise, cross_products, read, design), _add, size)
-        root = _trusted_root(_finite(total.matrix), is_dense, is_suspect)
+        root = _trusted_root(_finite(total.matrix, 1e300), is_dense, is_suspect)
         if root is not None:
             return Statistic(root, rows.nobs, total.log_weights)
     size = max(min(_CHUNK_CELLS // width, _CHUNK_ROWS // 4), 2 * width)
     total = rows.reduce(partial(_summarise, _factor, read, design), _stack, size)
-    return Statistic(_finite(total.matrix), rows.nobs, total.log_weights)
+    return Statistic(_finite(total.matrix, 1e150), rows.nobs, total.log_weights)
 
 
 def _summarise(
@@ -142,17 +146,8 @@ def _factor(chunk: Chunk) -> FloatArray:
     return triangular(chunk.weighted())
 
 
-def triangular(rows: FloatArray) -> FloatArray:
-    """Shorten `rows` (n, p) to at most p rows with the same cross-products."""
-    count, width = rows.shape
-    if count <= width:
-        return rows
-    reflected = lapack.dgeqrf(rows) if rows.size < 2**13 else lapack.dgeqrt(min(width, 16), rows)
-    return np.asarray(np.triu(reflected[0][:width]))
-
-
-def _finite(matrix: FloatArray) -> FloatArray:
-    if not np.abs(matrix).max(initial=0) < 1e150:
+def _finite(matrix: FloatArray, limit: float) -> FloatArray:
+    if not np.abs(matrix).max(initial=0) < limit:
         raise DataError("The data are too large to square in floating point. Rescale them.")
     return matrix
 

@@ -1,11 +1,18 @@
 """A fit's values on a chunk of rows."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray, multiply_all
+from grshrink_bases.blocks import Block, FloatArray, multiply_all, shape
 from grshrink_formulas import Design, Table
 
+from ..algebra.covariance import squared_lengths
+
 _CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**20
+#: A row whose leverage is within this of 1 is fitted by a coefficient of its own.
+ALONE = 1e-9
 
 
 def linear_predictor(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
@@ -15,25 +22,33 @@ def linear_predictor(design: Design, coefficients: FloatArray, table: Table) -> 
 
 def fitted(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
     """Add the offset to the linear predictor."""
-    values, offset = linear_predictor(design, coefficients, table), design.offset(table)
+    values, offset = linear_predictor(design, coefficients, table), table.offset
     return values if offset is None else (values.T + offset).T
 
 
-def shifted(design: Design, coefficients: FloatArray) -> FloatArray:
-    """Adapt `coefficients` (p,) to the response less its shift, which loses fewer digits."""
+def net_response(table: Table, shift: float) -> FloatArray:
+    """Give the response less the offset and `shift`."""
+    assert table.response is not None
+    return (table.response if table.offset is None else table.response - table.offset) - shift
+
+
+def shifted(design: Design, coefficients: FloatArray, shift: float) -> FloatArray:
+    """Adapt `coefficients` (p,) to the response less `shift`, which loses fewer digits."""
     moved = coefficients.copy()
     if design.intercept is not None:
-        moved[design.slices[design.intercept]] -= design.response_shift
+        moved[design.slices[design.intercept]] -= shift
     return moved
 
 
 def residuals(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
-    return design.response(table) - linear_predictor(design, shifted(design, coefficients), table)
+    shift = 0.0 if design.intercept is None else coefficients[design.slices[design.intercept].start]
+    moved = shifted(design, coefficients, shift)
+    return net_response(table, shift) - linear_predictor(design, moved, table)
 
 
 def weighted_residuals(design: Design, coefficients: FloatArray, table: Table) -> FloatArray:
     """Give residuals times the roots of their weights, which all have variance σ²."""
-    errors, weights = residuals(design, coefficients, table), design.weights(table)
+    errors, weights = residuals(design, coefficients, table), table.weights
     return errors if weights is None else errors * np.sqrt(weights)
 
 
@@ -45,3 +60,29 @@ def chunk_rows(cells_per_row: int) -> int:
 def evaluation_cost(design: Design) -> int:
     """Roughly count the numbers held for one row while its columns are evaluated."""
     return sum(term.row_cost for term in design.terms)
+
+
+class LinearFit(NamedTuple):
+    """A fit with its shrinkage held fixed: all that a worker needs beside its rows."""
+
+    design: Design
+    mean: FloatArray  #: (p,)
+    hat: FloatArray  #: (p, j) with coefficients = hat @ hat.T @ X.T @ W @ y
+
+    def loadings(self, blocks: Sequence[Block]) -> FloatArray:
+        """Give L (n, j), such that L L' is the smoother for rows of weight 1."""
+        if not self.hat.size:
+            return np.empty((shape(blocks[0])[0], 0))
+        return multiply_all(blocks, self.hat)
+
+    def influence(self, table: Table) -> FloatArray:
+        """Give the leverages and leave-one-out residuals, (n, 2), of independent rows."""
+        leverages = squared_lengths(self.loadings(self.design.blocks(table)))
+        leverages *= 1 if table.weights is None else table.weights
+        errors = residuals(self.design, self.mean, table)
+        return np.column_stack([leverages, errors / unless_alone(1 - leverages)])
+
+
+def unless_alone(information: FloatArray) -> FloatArray:
+    """Give NaN for the rows about which the others say nothing."""
+    return np.where(information > ALONE, information, np.nan)

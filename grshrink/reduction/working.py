@@ -1,50 +1,143 @@
-"""The statistics of a model's rows, kept for each design that a prior has asked about."""
+"""The rows as a prior's regression sees them: a working response, with independent errors.
 
-from dataclasses import replace
+A family, a model of the noise and a series all do one thing. From the rows and the current fit
+they make a working response and weights, and the prior is fitted again. `WorkingRows` is the
+outcome of one such step. It never changes, so it keeps the statistic of each design that it has
+been asked about. A subclass may also combine rows, as whitening a series does, or eliminate a
+grouped term level by level: all that a prior needs is a `Statistic` with the right cross-products
+and log determinant.
+"""
+
+import operator
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from grshrink_bases import Basis, Smooth
 from grshrink_bases.blocks import FloatArray
-from grshrink_formulas import Design, Rows
+from grshrink_formulas import Design, Rows, Table
 
-from .passes import Statistic, reduce_rows, triangular
+from ..algebra.decomposition import triangular
+from .passes import Chunk, Statistic, reduce_rows
+from .residuals import (
+    LinearFit,
+    chunk_rows,
+    evaluation_cost,
+    net_response,
+    shifted,
+    weighted_residuals,
+)
 
 #: From this many rows a pass costs more than the algebra on a wider design, up to this width.
 _MANY_ROWS, _WIDEST = 150_000, 640
 _FINE_WIDTH = 90
 
 
-class Statistics:
-    """A model's rows, and what has been learnt from them.
+@dataclass(frozen=True, eq=False)
+class WorkingRows:
+    """Tables whose response, less its offset, is linear in the design, with their precisions."""
 
-    A pass over the rows takes as long with many knots as with few. So where rows are many, each
-    ``s(x)`` is reduced on finer knots than were asked for, and can then grow without another.
-    """
+    rows: Rows
+    shift: float  #: is taken from the response, and given back to the intercept
+    parent: "WorkingRows | None" = None  #: the model's own rows, unless these are they
+    _known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def __init__(self, rows: Rows) -> None:
-        self.rows = rows
-        self._known: dict[tuple[Basis | None, ...], Statistic] = {}
+    #: Whether like residuals at neighbouring rows are evidence about the mean.
+    shows_detail: ClassVar[bool] = True
 
-    def of(self, design: Design) -> Statistic:
+    @property
+    def plain(self) -> "WorkingRows":
+        """The rows as the user gave them."""
+        return self.parent or self
+
+    @property
+    def reference(self) -> "WorkingRows":
+        """The rows over which columns are centred and scaled, which fixes what a penalty means."""
+        return self.plain
+
+    def reweighted(
+        self, function: Callable[[Table], FloatArray], shift: float, size: int
+    ) -> "WorkingRows":
+        """Give the plain rows the responses and weights, (n, 2), that `function` finds for them.
+
+        In memory they are computed once, `size` rows at a time.
+        """
+        rows = self.plain.rows
+        if rows.in_memory:
+            function = partial(_given, np.asfortranarray(rows.map(function, size)))
+        return WorkingRows(rows.transform(partial(_with_response, function)), shift, self.plain)
+
+    @property
+    def reader(self) -> Callable[[Design, Table], Chunk]:
+        """Turns a chunk of `rows` into columns. It holds no rows, so a worker can be sent it."""
+        return partial(read_chunk, self.shift)
+
+    def residuals(self, fit: LinearFit) -> Callable[[Table], FloatArray]:
+        """Give the function from a chunk of `rows` to residuals that all have variance σ²."""
+        return partial(weighted_residuals, fit.design, fit.mean)
+
+    def influence(self, fit: LinearFit) -> FloatArray:
+        """Give each row's leverage and leave-one-out residual, (n, 2), the shrinkage held fixed."""
+        return self.rows.map(fit.influence, chunk_rows(fit.hat.shape[1]))
+
+    def squares(self, fit: LinearFit) -> float:
+        """Sum the squares of `residuals`, without a pass if the design has been reduced."""
+        if statistic := self._known.get(self._key(fit.design)):
+            mean = shifted(fit.design, fit.mean, self.shift)
+            return float(((statistic.response - statistic.columns @ mean) ** 2).sum())
+        size = chunk_rows(evaluation_cost(fit.design))
+        summarise = partial(_sum_of_squares, self.residuals(fit))
+        return float(self.rows.reduce(summarise, operator.add, size))
+
+    def statistic(self, design: Design) -> Statistic:
         """Give the statistic of `design`. It does not depend on what was asked before."""
-        key = tuple(term.basis for term in design.terms if term.basis is not None)
-        if key not in self._known:
-            self._known[key] = self._from_finer(design) or reduce_rows(design, self.rows)
-        return self._known[key]
+        if (key := self._key(design)) not in self._known:
+            self._known[key] = replace(self._reduced(design), shift=self.shift)
+        statistic: Statistic = self._known[key]
+        return statistic
 
-    def _from_finer(self, design: Design) -> Statistic | None:
-        if self.rows.nobs < _MANY_ROWS:
-            return None
-        found = {j: pair for j, term in enumerate(design.terms) if (pair := _finer(term.basis))}
-        fine = design.with_bases({j: basis for j, (basis, _) in found.items()})
+    @staticmethod
+    def _key(design: Design) -> Hashable:
+        return tuple((term.name, term.basis) for term in design.terms)
+
+    def _reduced(self, design: Design) -> Statistic:
+        """Reduce the rows. A pass takes as long with many knots as with few.
+
+        So where rows are many, each ``s(x)`` is reduced on finer knots than were asked for, and
+        can then grow without another.
+        """
+        terms = design.terms if self.rows.nobs >= _MANY_ROWS else ()
+        found = {j: pair for j, term in enumerate(terms) if (pair := _finer(term.basis))}
+        fine = design.with_bases({j: basis for j, (basis, _) in found.items()}) if found else design
         if not found or fine.width > _WIDEST:
-            return None
-        statistic = self.of(fine)
+            return reduce_rows(design, self.rows, self.reader)
+        statistic = self.statistic(fine)
         parts = [statistic.columns[:, columns] for columns in fine.slices]
         for j, (_, coarsening) in found.items():
             parts[j] = parts[j] @ np.kron(np.eye(design.terms[j].copies), coarsening)
         return replace(statistic, root=triangular(np.hstack([*parts, statistic.root[:, -2:]])))
+
+
+def read_chunk(shift: float, design: Design, table: Table) -> Chunk:
+    """Give a table's raw columns, a column of ones, and its response less offset and `shift`."""
+    response = net_response(table, shift)[:, None]
+    return Chunk([*design.blocks(table), np.ones_like(response), response], table.weights)
+
+
+def _given(values: FloatArray, _: Table) -> FloatArray:
+    return values
+
+
+def _with_response(function: Callable[[Table], FloatArray], table: Table) -> Table:
+    response, weights = function(table).T
+    return replace(table, response=response, weights=weights)
+
+
+def _sum_of_squares(function: Callable[[Table], FloatArray], table: Table) -> float:
+    return float((function(table) ** 2).sum())
 
 
 def _finer(basis: Basis | None) -> tuple[Smooth, FloatArray] | None:

@@ -9,6 +9,7 @@ from statsmodels.stats.contrast import ContrastResults
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import FormulaError
 
+from ..inference.significance import wald
 from .record import Record
 
 
@@ -38,12 +39,10 @@ def t_test(record: Record, given: Any) -> Any:
 
 def wald_test(record: Record, given: Any, use_f: bool) -> Any:
     effect, value, covariance = _constrain(record, given)
-    sd = np.sqrt(covariance.diagonal())
-    correlation, t = covariance / sd / sd[:, None], (effect - value) / sd
-    rank = int(np.linalg.matrix_rank(correlation, hermitian=True))
-    statistic = float(t @ np.linalg.pinv(correlation, hermitian=True) @ t)
+    statistic, rank, _ = wald(effect - value, covariance, record.sigma_dof)
     if use_f and np.isfinite(dof := record.sigma_dof):
-        return ContrastResults(F=statistic / rank, df_denom=dof, df_num=rank)
+        return ContrastResults(F=statistic, df_denom=dof, df_num=rank)
+    chi2 = statistic * rank
     return ContrastResults(
-        chi2=statistic, df_denom=rank, statistic=statistic, distribution="chi2", dist_args=(rank,)
+        chi2=chi2, df_denom=rank, statistic=chi2, distribution="chi2", dist_args=(rank,)
     )

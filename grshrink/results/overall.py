@@ -97,7 +97,7 @@ class OverallResults:
 
     @property
     def df_model(self) -> float:
-        return self.edf - self.record.centred
+        return self.edf - self.record.goodness.centred
 
     @property
     def scale(self) -> float:
@@ -106,26 +106,23 @@ class OverallResults:
 
     @property
     def ssr(self) -> float:
-        return self.record.residual_squares
+        return self.record.goodness.deviance
 
     @property
     def rsquared(self) -> float:
-        total = self.record.total_squares
+        total = self.record.goodness.null_deviance
         return 1 - self.ssr / total if total > self.nobs * 1e-4 * self.scale else 0.0
 
     @property
     def rsquared_adj(self) -> float:
-        return 1 - (1 - self.rsquared) * (self.nobs - self.record.centred) / max(
+        return 1 - (1 - self.rsquared) * (self.nobs - self.record.goodness.centred) / max(
             self.df_resid, 1e-9
         )
 
     @property
     def llf(self) -> float:
         """The log likelihood at the fitted coefficients, maximised over σ as statsmodels' is."""
-        variance = max(
-            (self.record.whitened_squares or self.ssr) / self.nobs, np.finfo(np.float64).tiny
-        )
-        return float(self.record.log_weights - self.nobs * (np.log(2 * np.pi * variance) + 1)) / 2
+        return self.record.goodness.log_likelihood
 
     @property
     def aic(self) -> float:

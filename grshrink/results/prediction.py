@@ -82,7 +82,7 @@ class Prediction:
         return self._record.sigma**2 / self._query.map(self._weights, 1)
 
     def _weights(self, table: Table) -> FloatArray:
-        weights = self._record.design.weights(table)
+        weights = table.weights
         if weights is None and self._record.design.weighted:
             warnings.warn(
                 "The model was fitted with weights, but the new rows have none, so prediction "

@@ -1,74 +1,43 @@
 """What a fit leaves behind once its rows are gone: all that is saved, and all that predicts."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
-from grshrink_formulas import Design
 
-from ..algebra.covariance import Covariance
-from ..fitting.fit import Fit
+from ..fitting.fit import Fit, Outcome, shared
 from ..inference.undersmoothing import allowance
-from ..problem import Posterior
-from ..problem.estimate import Components
+from ..priors import label
 
 
 @dataclass(frozen=True, kw_only=True)
-class Record:
-    """A posterior, less the problem that it came from. See `Posterior` for the fields."""
+class Record(Outcome):
+    """A fit, less its rows."""
 
-    design: Design
     prior: str
-    mean: FloatArray
-    covariance: Covariance
     #: (p, k) a root of what simultaneous bands add to the covariance, for smoothing's bias.
     allowance: FloatArray | None
-    sigma: float
-    sigma_dof: float
     sigma_given: bool
-    draws: FloatArray | None
-    traces: Mapping[str, FloatArray]
-    log_evidence: float | None
-    ar1: float | None
-    whitened_squares: float | None
-    cov_type: str
-    tables: Mapping[str, pd.DataFrame]
-    notes: Mapping[str, str]
-    components: Components
-    term_edf: FloatArray
     term_columns: IntArray
     term_shrunk: Mask
-    column_means: FloatArray
-    residual_squares: float
-    total_squares: float
-    centred: bool
     nobs: int
     dropped: int
-    log_weights: float
 
     @classmethod
-    def of(cls, posterior: Fit, prior: str) -> "Record":
-        problem = posterior.problem
-        shrunk = np.full(len(problem.design.terms), posterior.prior.shrinks)
+    def of(cls, fit: Fit) -> "Record":
+        problem = fit.problem
+        shrunk = np.full(len(problem.design.terms), fit.prior.shrinks)
         shrunk[list(problem.unshrunk)] = False
-        rows = problem.statistics.rows
-        shared = {
-            name: getattr(posterior, name)
-            for name in cls.__dataclass_fields__.keys() & Posterior.__dataclass_fields__.keys()
-        }
         return cls(
-            **shared,
-            prior=prior,
-            allowance=allowance(posterior),
-            sigma_given=posterior.tested.sigma is not None,
+            **shared(fit, Outcome),
+            prior=label(fit.prior),
+            allowance=allowance(fit),
+            sigma_given=fit.tested.sigma is not None,
             term_columns=np.array([s.stop - s.start for s in problem.design.parameter_slices]),
             term_shrunk=shrunk,
             nobs=problem.nobs,
-            dropped=rows.dropped,
-            log_weights=problem.statistic.log_weights,
+            dropped=problem.rows.dropped,
         )
 
     def for_whole_curves(self) -> "Record":

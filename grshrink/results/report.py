@@ -31,7 +31,7 @@ _LATEX = str.maketrans(
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*(e[-+]?\d+)?|inf)")
 
 
-class Table(NamedTuple):
+class Section(NamedTuple):
     """Rows of text under a title. `align` has an l or an r for each column."""
 
     title: str
@@ -45,7 +45,7 @@ class Summary:
     """What ``results.summary()`` returns. It prints as text, and shows as HTML in Jupyter."""
 
     title: str
-    tables: Sequence[Table]
+    tables: Sequence[Section]
     notes: Sequence[str]
 
     def __repr__(self) -> str:
@@ -137,7 +137,7 @@ def _widths(rows: Sequence[Sequence[str]], align: str) -> list[int]:
     return widths
 
 
-def _text_lines(table: Table) -> list[str]:
+def _text_lines(table: Section) -> list[str]:
     rows = [table.header, *table.rows] if table.header else table.rows
     widths = _widths(rows, table.align)
     spare = WIDTH - sum(widths)

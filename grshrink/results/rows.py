@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from grshrink_bases.blocks import FloatArray
-from grshrink_bases.errors import GRShrinkError
+from grshrink_bases.errors import DataError, GRShrinkError
 from grshrink_formulas import is_dask
 
 from .. import inference
@@ -27,7 +27,7 @@ class RowResults(OverallResults):
             return Query(new.rows, new.index, new.complete)
         if options.get("offset") is not None or options.get("weights") is not None:
             raise GRShrinkError(f"{what} takes offset= and weights= only with new data.")
-        rows = self._with_rows(what, lambda posterior: posterior.problem.statistics.rows)
+        rows = self._with_rows(what, lambda posterior: posterior.problem.rows)
         return Query(rows, rows.index)
 
     def _per_row(self, function: Callable[..., FloatArray], query: Query) -> Any:
@@ -76,16 +76,23 @@ class RowResults(OverallResults):
     def resid(self) -> Any:
         return self.residuals()
 
+    def _influence(self, what: str) -> FloatArray:
+        if not self._query(what, None).rows.in_memory:
+            raise DataError(
+                "Leverage and leave-one-out residuals are for data in memory, not Dask."
+            )
+        return self._with_rows(what, lambda fit: fit.problem.working.influence(fit.linear))
+
     @property
     def leverage(self) -> Any:
         """The weight of each row's response in its own fitted value, the shrinkage held fixed."""
-        values = self._with_rows("leverage", inference.leverage)
+        values = self._influence("leverage")[:, 0]
         return self._query("leverage", None).labelled(values, "leverage")
 
     @property
     def resid_loo(self) -> Any:
         """Approximate leave-one-out residuals: the shrinkage is held fixed, not refitted."""
-        values = self._with_rows("resid_loo", inference.loo_residuals)
+        values = self._influence("resid_loo")[:, 1]
         return self._query("resid_loo", None).labelled(values, "approximate_loo_residual")
 
     def concurvity(self) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 from grshrink_bases.errors import GRShrinkError
 
 from .coefficients import CoefficientResults
-from .report import Summary, Table
+from .report import Section, Summary
 
 
 def summarise(results: CoefficientResults, components: int | None, alpha: float) -> Summary:
@@ -22,7 +22,7 @@ def summarise(results: CoefficientResults, components: int | None, alpha: float)
         for name, value in findings.diagnostics.items()
     ]
     tables = [
-        Table("", (), about, "ll"),
+        Section("", (), about, "ll"),
         _in_two_columns("", _fit_statistics(results)),
         _terms(results),
         _components(results, components),
@@ -69,10 +69,10 @@ def _pvalue(value: float) -> str:
     return "<0.001" if value < 0.001 else _fixed(value, 3)
 
 
-def _in_two_columns(title: str, pairs: list[tuple[str, str]]) -> Table:
+def _in_two_columns(title: str, pairs: list[tuple[str, str]]) -> Section:
     half = (len(pairs) + 1) // 2
     right = [*pairs[half:], ("", "")]
-    return Table(title, (), [(*pairs[j], *right[j]) for j in range(half)], "lrlr")
+    return Section(title, (), [(*pairs[j], *right[j]) for j in range(half)], "lrlr")
 
 
 def _fit_statistics(results: CoefficientResults) -> list[tuple[str, str]]:
@@ -87,7 +87,10 @@ def _fit_statistics(results: CoefficientResults) -> list[tuple[str, str]]:
             "Sigma (given)" if record.sigma_given else "Sigma",
             _number(record.sigma),
         ),
-        ("R-squared" if record.centred else "R-squared (uncentred)", _fixed(results.rsquared, 3)),
+        (
+            "R-squared" if record.goodness.centred else "R-squared (uncentred)",
+            _fixed(results.rsquared, 3),
+        ),
         ("Adjusted R-squared", _fixed(results.rsquared_adj, 3)),
         ("Log likelihood", _fixed(results.llf, 2)),
         ("AIC", _fixed(results.aic, 2)),
@@ -95,7 +98,7 @@ def _fit_statistics(results: CoefficientResults) -> list[tuple[str, str]]:
     ]
 
 
-def _terms(results: CoefficientResults) -> Table:
+def _terms(results: CoefficientResults) -> Section:
     record, findings = results.record, results.findings
     rows = [
         (
@@ -110,10 +113,10 @@ def _terms(results: CoefficientResults) -> Table:
     ]
     rows.append(("Total", str(record.term_columns.sum()), "", _fixed(results.edf, 2), "", ""))
     header = ("term", "columns", "shrunk", "edf", "F", "p-value")
-    return Table("Effective degrees of freedom by term", header, rows, "lrrrrr")
+    return Section("Effective degrees of freedom by term", header, rows, "lrrrrr")
 
 
-def _components(results: CoefficientResults, count: int | None) -> Table:
+def _components(results: CoefficientResults, count: int | None) -> Section:
     terms = results.record.design.terms
     eigenvalue, t, edf, sd, term, shrunk = results.record.components
     free = int((~shrunk).sum())
@@ -134,10 +137,10 @@ def _components(results: CoefficientResults, count: int | None) -> Table:
         rows.append((f"{len(rest)} more", "", "", "", _fixed(rest.sum(), 2), ""))
     rows.append(("Total", "", "", "", _fixed(edf.sum(), 2), ""))
     header = ("component", "mostly", "eigenvalue", "t", "edf", "sd")
-    return Table("Effective degrees of freedom by canonical component", header, rows, "llrrrr")
+    return Section("Effective degrees of freedom by canonical component", header, rows, "llrrrr")
 
 
-def _coefficients(results: CoefficientResults, alpha: float) -> Table:
+def _coefficients(results: CoefficientResults, alpha: float) -> Section:
     record, design = results.record, results.record.design
     numbers = np.column_stack([results.params, results.bse, results.conf_int(alpha)])
     findings, rows = results.findings, []
@@ -151,4 +154,4 @@ def _coefficients(results: CoefficientResults, alpha: float) -> Table:
             rows.append((name, *_estimate(*numbers[j]), *beside, _pvalue(findings.pvalues[j])))
     bounds = f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"
     header = ("", "coef", "std err", *bounds, *["unshrunk"] * any_shrunk, "p-value")
-    return Table("Coefficients", header, rows, "l" + "r" * (len(header) - 1))
+    return Section("Coefficients", header, rows, "l" + "r" * (len(header) - 1))

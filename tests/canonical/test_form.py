@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grshrink import GRShrink, priors, shrinkage_function
-from grshrink.canonical.form import Canonical, Noise, Shrinkage
+from grshrink.canonical.form import Canonical, Scale, Shrinkage
 
 
 def balanced(seed):
@@ -78,7 +78,7 @@ class UnitRidge(priors.Prior):
         canonical = Canonical.of(problem)
         mean = canonical.pooled(canonical.eigenvalues / (1 + canonical.eigenvalues))
         shrinkage = Shrinkage(mean / canonical.sizes)
-        return problem.posterior(canonical.estimate(shrinkage, Noise(1.0, np.inf, 1.0)))
+        return problem.posterior(canonical.estimate(shrinkage, Scale(1.0, np.inf, 1.0)))
 
 
 def test_a_wide_model_keeps_the_prior_variance_where_the_rows_say_nothing():

@@ -3,13 +3,14 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 from grshrink import GRShrink, priors
+from grshrink.inference.undersmoothing import allowance
 
 
 def test_the_allowance_is_what_separates_a_fit_from_one_with_a_lighter_penalty(survey):
     model = GRShrink.from_formula("y ~ cubic(x, k=8)", survey)
     tight, loose = (model.fit(priors.Ridge(penalty), sigma=1).posterior for penalty in (0.3, 0.01))
     shift = (loose.mean - tight.mean)[:, None]
-    found = tight.covariance.widened(tight.allowance).matrix(lambda raw: raw)
+    found = tight.covariance.widened(allowance(tight)).matrix(lambda raw: raw)
     expected = loose.covariance.widened(shift).matrix(lambda raw: raw)
     assert_allclose(found, expected, atol=1e-3 * expected.max())
 

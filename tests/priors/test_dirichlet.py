@@ -167,7 +167,7 @@ def test_geweke_alternating_sweeps_with_new_data_keeps_the_prior(monkeypatch, ro
         sampler.Process(np.arange(4, 7), beta_urn(3, 2, 3, 2), 0.5, known=False),
         sampler.Process(np.array([7]), None, 0.3, known=False),
     ]
-    model = sampler.build_model(X, np.zeros(rows), rows, processes, sampler.Noise(3, 2))
+    model = sampler.build_model(X, np.zeros(rows), rows, processes, sampler.ScalePrior(3, 2))
     state = sampler.initial_state(model, processes, rng)
     chain, draws = sampler.start_chain(model, state, rng), []
     # Runs start afresh from the prior, so their means are independent. One long run would stick

@@ -32,7 +32,7 @@ def fit_smooths(prior, **options):
 def in_mgcv(r, results, *, our_penalties=True, scale=0):
     """Pass mgcv our working columns, and an identity penalty for each variance that we fit."""
     problem, variances = results.posterior.problem, results.posterior.estimate.variances
-    raw = np.hstack([dense(b) for b in problem.design.blocks(problem.statistics.rows.table)])
+    raw = np.hstack([dense(b) for b in problem.design.blocks(problem.rows.table)])
     block = np.maximum(problem.group, 1)  # crim and nox share a penalty
     sp = 1 / variances[np.unique(block, return_index=True)[1]] if our_penalties else np.empty(0)
     X = raw @ problem.lift(np.eye(len(block)))

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from grshrink import GRShrink
-from grshrink.reduction import working as cache
-from grshrink.reduction.passes import Chunk, reduce_rows
+from grshrink.reduction import working
+from grshrink.reduction.passes import reduce_rows
 from grshrink_formulas import prepare
+
+READ = partial(working.read_chunk, 0.0)
 
 
 def frame(n, seed=0):
@@ -30,7 +34,7 @@ FORMULAS = [
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_the_statistic_has_the_cross_products_of_the_rows(formula, weights, n):
     design, rows = prepare(formula, frame(n), weights=weights)
-    root, whole = reduce_rows(design, rows).root, Chunk.of(design, rows.table).weighted()
+    root, whole = reduce_rows(design, rows, READ).root, READ(design, rows.table).weighted()
     assert len(root) <= min(n, design.width + 2)
     np.testing.assert_allclose(root.T @ root, whole.T @ whole, atol=1e-10 * n)
 
@@ -60,20 +64,20 @@ def test_a_nearly_perfect_fit_keeps_its_residual_variance():
 
 
 def test_a_statistic_taken_from_finer_knots_is_the_same(monkeypatch):
-    monkeypatch.setattr(cache, "_MANY_ROWS", 0)
+    monkeypatch.setattr(working, "_MANY_ROWS", 0)
     design, rows = prepare("y ~ u + s(x, by=g) + s(z)", frame(4000).replace({"g": {"d": "a"}}))
     passes = []
-    monkeypatch.setattr(cache, "reduce_rows", lambda *a: passes.append(a) or reduce_rows(*a))
-    statistics, position = cache.Statistics(rows), design.find("s(z)")
+    monkeypatch.setattr(working, "reduce_rows", lambda *a: passes.append(a) or reduce_rows(*a))
+    statistics, position = working.WorkingRows(rows, 0.0), design.find("s(z)")
     for each in design, design.with_bases({position: design.terms[position].basis.refined()}):
-        root, direct = statistics.of(each).root, reduce_rows(each, rows).root
+        root, direct = statistics.statistic(each).root, reduce_rows(each, rows, READ).root
         np.testing.assert_allclose(root.T @ root, direct.T @ direct, atol=1e-8)
     assert len(passes) == 1
 
 
 def test_fits_under_several_priors_share_one_pass(monkeypatch):
     passes = []
-    monkeypatch.setattr(cache, "reduce_rows", lambda *a: passes.append(a) or reduce_rows(*a))
+    monkeypatch.setattr(working, "reduce_rows", lambda *a: passes.append(a) or reduce_rows(*a))
     model = GRShrink.from_formula("y ~ cubic(x) + g", frame(300))
     for prior in "ols", "bgr1", "grn":
         model.fit(prior)

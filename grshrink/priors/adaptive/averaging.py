@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from grshrink_bases.basis import Shape
 from grshrink_bases.blocks import FloatArray
 
+from ...algebra.ridge import RidgePath
+from .. import constants
 from ..normal.evidence import Conditional, Likelihood
 
-#: The log signal |X β|² / σ² of a rival shape is normal, and is summed over this grid.
+#: The log signal |X β|² / σ² of a rival shape is summed over this grid.
 _LEVELS = np.arange(-5.0, 33.0)
-_LOG_PRIOR = -(((_LEVELS - 4) / 5) ** 2) / 2
-_LOG_PRIOR -= np.log(np.exp(_LOG_PRIOR).sum())
-_SIGNALS = np.exp(_LEVELS)[:, None]
+_LOG_PRIOR = log_softmax(-(((_LEVELS - constants.RIVAL_LEVEL) / constants.LEVEL_SD) ** 2) / 2)
+_SIGNALS = np.exp(_LEVELS)
 #: The fitted prior always keeps this weight, which gives the average full rank.
 _LEAST_WEIGHT = 1e-6
 #: The prior signal over σ² beyond which a posterior counts as sharp.
@@ -52,11 +53,11 @@ class Cavity(NamedTuple):
         return cls(precision, moments, squares, -2 * float(np.log(factor.diagonal()).sum()))
 
 
-class Average(NamedTuple):
+class AveragedPrior(NamedTuple):
     """Roots (m, m), over σ, of two covariances of a group's coefficients."""
 
     prior: FloatArray
-    doubt: FloatArray  #: what straightening the curve took from its posterior
+    straightening: FloatArray  #: what straightening the curve took from its posterior
 
 
 class _Rival(NamedTuple):
@@ -74,7 +75,7 @@ def average(
     columns: slice,
     log_occam: float,
     shapes: Sequence[Shape],
-) -> Average | None:
+) -> AveragedPrior | None:
     """Find the normal prior whose posterior mean is the evidence-weighted average's.
 
     Parameters
@@ -86,7 +87,7 @@ def average(
 
     Returns
     -------
-    Average or None
+    AveragedPrior or None
         None for data so nearly free of noise that rounding hides the prior.
     """
     cavity = Cavity.of(fit, columns)
@@ -116,15 +117,16 @@ def average(
     if failed or prior is None:
         return None
     scales = fit.scales[columns, None]
-    return Average(scales * prior, scales * root * ((1 - gate) * (not sharp)) ** 0.5)
+    return AveragedPrior(scales * prior, scales * root * ((1 - gate) * (not sharp)) ** 0.5)
 
 
 def _gate(log_bayes_factor: float) -> float:
-    """Give the share of its bends that a curve keeps: half at a Bayes factor of ½ for them.
+    """Give the share of its bends that a curve keeps, given the evidence for them.
 
     An average over levels never reaches zero, so without this a line would cost 1.6 edf.
     """
-    return max(float(expit(6 * (log_bayes_factor + np.log(2)))), _LEAST_WEIGHT)
+    log_odds = log_bayes_factor - np.log(constants.GATE_MIDPOINT)
+    return max(float(expit(constants.GATE_POWER * log_odds)), _LEAST_WEIGHT)
 
 
 def _over_levels(
@@ -134,15 +136,17 @@ def _over_levels(
     root = root / np.sqrt(np.vdot(gram @ root, root) + 1e-200)
     eigenvalues, vectors, _ = lapack.dsyevd(root.T @ cavity.precision @ root)
     root = root @ vectors
-    complement = 1 / (1 + _SIGNALS * np.maximum(eigenvalues, 0))
-    variances = _SIGNALS * complement
+    path = RidgePath.of(np.maximum(eigenvalues, 0), _SIGNALS)
+    variances = _SIGNALS[:, None] * path.unfitted
     squares = np.maximum(cavity.squares - variances @ (cavity.moments @ root) ** 2, 0)
-    logs = likelihood.log_evidence(-np.log(complement).sum(axis=1), squares) + _LOG_PRIOR
+    logs = likelihood.log_evidence(path.log_determinant, squares) + _LOG_PRIOR
     highest = logs.max()
     weights = np.exp(logs - highest)
     total = weights.sum()
     weights /= total
-    return _Rival(float(highest + np.log(total)), root, weights @ variances, weights @ complement)
+    return _Rival(
+        float(highest + np.log(total)), root, weights @ variances, weights @ path.unfitted
+    )
 
 
 def _prior_root(root: FloatArray, precision: FloatArray) -> FloatArray | None:

@@ -17,27 +17,19 @@ from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import ConvergenceWarning, PriorError
 
 from ...algebra.decomposition import decompose
-from ...canonical.form import ENOUGH_DOF, Canonical, Noise, Shrinkage
+from ...canonical.form import ENOUGH_DOF, Canonical, Scale, Shrinkage
 from ...kummer import beta_moments
 from ...problem import Posterior
 from ...problem.estimate import Estimate
 from ...problem.problem import Problem
-from ..base import Prior
+from .. import constants
+from ..base import Counterpart, Prior
 from ..normal.growth import fit_growing
 from ..normal.hierarchy import Hierarchy, Hyperprior
-from ..ridge import ridge_noise
-from .averaging import Average, average
+from ..ridge import ridge_scale
+from .averaging import AveragedPrior, average
 from .root import PriorRoot
-from .selection import Selection, select
-
-#: The rows per smooth at which a profile of log variance gets half its full freedom.
-_PROFILE_ROWS = 125
-#: Intervals allow that a shrunk coefficient may be this many squared standard errors larger.
-_CAUTION = 10.0
-#: The eigenvalue below which a component keeps ridge's weight.
-_FAINT = 0.01
-#: The chance of residuals so small below which an estimate of σ is given up.
-_REFUTED = 1e-6
+from .selection import ColumnVariances, select
 
 
 @dataclass(frozen=True)
@@ -53,6 +45,7 @@ class Adaptive(Prior):
     concentration: float = 10.0
 
     frees_plain_terms: ClassVar[bool] = True
+    is_default: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         value = self.concentration
@@ -61,6 +54,17 @@ class Adaptive(Prior):
 
     def posterior(self, problem: Problem) -> Posterior:
         return fit_growing(problem, _hyperprior(problem), self._finish)
+
+    def in_r(self, posterior: Posterior) -> Counterpart:
+        smoother = posterior.estimate.smoother
+        given = {
+            "sigma": posterior.sigma,
+            "prior_root": smoother.hat * np.sqrt(smoother.eigenvalues / smoother.shrinkage),
+            "block": np.unique(smoother.shrinkage, return_inverse=True)[1],  # keeps ties together
+            # With more plain columns than rows, the weights are ridge's.
+            "concentration": self.concentration if smoother.shrinkage_sd.any() else np.inf,
+        }
+        return Counterpart("denison_george.R", "refit_adaptive", given)
 
     def _finish(self, fit: Hierarchy) -> Posterior:
         log_evidence = fit.log_evidence
@@ -76,15 +80,16 @@ class Adaptive(Prior):
             wider = prior._replace(scales=np.sqrt(fit.variances + extra))
             cautious = self._estimate(fit, wider, estimate.sigma)
             covariance = cautious.covariance.widened((cautious.mean - estimate.mean)[:, None])
-        doubts = [np.zeros((len(extra), len(each.doubt))) for _, each in averages]
-        for doubt, (columns, each) in zip(doubts, averages, strict=True):
-            doubt[columns] = estimate.sigma * each.doubt
+        roots = [np.zeros((len(extra), len(each.straightening))) for _, each in averages]
+        for root, (columns, each) in zip(roots, averages, strict=True):
+            root[columns] = estimate.sigma * each.straightening
         return fit.problem.posterior(
             replace(
                 estimate,
-                covariance=covariance.widened(*(doubt for doubt in doubts if doubt.any())),
+                covariance=covariance.widened(*(root for root in roots if root.any())),
                 log_evidence=log_evidence,
                 variances=fit.variances,
+                start=fit.start,
                 notes=notes,
             )
         )
@@ -92,7 +97,7 @@ class Adaptive(Prior):
     def _estimate(self, fit: Hierarchy, prior: PriorRoot, sigma: float | None) -> Estimate:
         """Apply the paper's estimator (2.2) to the canonical form of X times the prior's root."""
         canonical = prior.canonical(problem := fit.problem)
-        noise = ridge_noise(canonical)
+        noise = ridge_scale(canonical)
         if sigma is not None:
             noise = noise._replace(sigma=sigma)
         noise = _unless_refuted(noise, canonical)
@@ -108,7 +113,7 @@ class Adaptive(Prior):
         return prior.turn_back(canonical.estimate(shrinkage, noise))
 
 
-def _unless_refuted(noise: Noise, canonical: Canonical) -> Noise:
+def _unless_refuted(noise: Scale, canonical: Canonical) -> Scale:
     """Take σ from least squares if the residuals of that fit are far too small for `noise`.
 
     The search for variances cannot resolve noise below about 1e-7 of the signal.
@@ -116,9 +121,9 @@ def _unless_refuted(noise: Noise, canonical: Canonical) -> Noise:
     dof, given = canonical.residual_dof, canonical.problem.sigma is not None
     if given or dof < ENOUGH_DOF:
         return noise
-    if special.chdtr(dof, canonical.residual_squares / noise.sigma**2) > _REFUTED:
+    if special.chdtr(dof, canonical.residual_squares / noise.sigma**2) > constants.REFUTED:
         return noise
-    return canonical.noise()._replace(unseen_variance=noise.unseen_variance)
+    return canonical.noise()._replace(null_variance=noise.null_variance)
 
 
 def centred_shrinkage(
@@ -126,12 +131,11 @@ def centred_shrinkage(
 ) -> Shrinkage:
     """Give the posterior (2.10) of w ~ Beta(κ w⁰, κ (1 − w⁰)), where w⁰ = λ / (1 + λ).
 
-    The arguments are (k,), one entry for each set of `sizes` tied components. A component with
-    λ below `_FAINT` keeps w⁰: the rows barely see it, so if an outlier let it escape, it would
-    grow without bound between them.
+    The arguments are (k,), one entry for each set of `sizes` tied components. A faint component
+    keeps w⁰.
     """
     mean, variance = eigenvalues / (1 + eigenvalues), np.zeros(len(eigenvalues))
-    seen = eigenvalues > _FAINT
+    seen = eigenvalues > constants.FAINT
     b = np.maximum(concentration / (1 + eigenvalues[seen]), 1e-15)
     moments = beta_moments(concentration * mean[seen], b, t_squared[seen], sizes[seen])
     mean[seen], variance[seen] = moments.shrinkage, moments.variance
@@ -141,11 +145,13 @@ def centred_shrinkage(
 def _hyperprior(problem: Problem) -> Hyperprior:
     """Give profiles their full freedom only when each smooth has rows enough to show one."""
     curves = sum(group.role.rough for group in problem.groups)
-    profile = 1 / (1 + (_PROFILE_ROWS * curves / max(problem.nobs, 1)) ** 2)
-    return Hyperprior(level_sd=5.0, profile=profile, pools_factors=False, tolerance=1e-3)
+    profile = 1 / (1 + (constants.PROFILE_ROWS * curves / max(problem.nobs, 1)) ** 2)
+    return Hyperprior(
+        constants.LEVEL_SD, profile, pools_factors=False, tolerance=constants.TOLERANCE
+    )
 
 
-def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, Selection | None, dict[str, str]]:
+def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, ColumnVariances | None, dict[str, str]]:
     """Let the pooled columns' variances differ, and refit the other groups' beside them."""
     problem, pooled = fit.problem, fit.pooled
     if not len(pooled):
@@ -162,7 +168,7 @@ def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, Selection | None, di
         warnings.warn(text, ConvergenceWarning, stacklevel=2)
         return fit, None, {"Convergence": text}
     if fit.members:
-        fit = Hierarchy.fit(problem, _hyperprior(problem), fit, selection.variances)
+        fit = Hierarchy.fit(problem, _hyperprior(problem), fit.start, selection.variances)
     else:
         variances = fit.variances.copy()
         variances[pooled] = selection.variances
@@ -170,7 +176,7 @@ def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, Selection | None, di
     return fit, selection, fit.notes()
 
 
-def _averages(fit: Hierarchy) -> tuple[tuple[slice, Average], ...]:
+def _averages(fit: Hierarchy) -> tuple[tuple[slice, AveragedPrior], ...]:
     """Give the columns of each curve's knots, and their prior averaged over its shapes."""
     mode, found = fit.mode, []
     for group, columns, theta in fit.members:
@@ -182,7 +188,7 @@ def _averages(fit: Hierarchy) -> tuple[tuple[slice, Average], ...]:
     return tuple(found)
 
 
-def _cautious_variances(fit: Hierarchy, selection: Selection | None) -> FloatArray:
+def _cautious_variances(fit: Hierarchy, selection: ColumnVariances | None) -> FloatArray:
     """Give the prior variance to add, for intervals only, to shrunk plain columns and factors.
 
     A variance fitted to a weak effect is small, and would make that effect look precisely zero.
@@ -196,4 +202,4 @@ def _cautious_variances(fit: Hierarchy, selection: Selection | None) -> FloatArr
             extra[group.columns] = fit.variances[group.columns] * max(1 - edf, 0) / edf
     # With far more columns than rows, the additions are together worth no more than the noise.
     rows = problem.dof / max(int(np.count_nonzero(extra)), 1)
-    return extra * min(_CAUTION, rows * (1 + 2 * rows))
+    return extra * min(constants.CAUTION, rows * (1 + 2 * rows))

@@ -55,6 +55,6 @@ class PriorRoot(NamedTuple):
         own, outside = np.zeros((len(seen), len(inside))), seen.copy()
         own[inside, np.arange(len(inside))], outside[inside] = 1, 0
         reach = np.hstack([decompose(outside).left, own])
-        unseen = reach - seen @ (seen.T @ reach)
-        root = np.hstack([covariance.root, deviations * unseen])
+        uninformed = reach - seen @ (seen.T @ reach)
+        root = np.hstack([covariance.root, deviations * uninformed])
         return Covariance(root, covariance.diagonal, deviations * reach)

@@ -14,20 +14,18 @@ from scipy.linalg import lapack
 
 from grshrink_bases.blocks import FloatArray
 
+from .. import constants
 from ..normal.evidence import Likelihood, Regression
 
 MAX_STEPS = 60
 #: No coefficient may still want to move by more than this many standard errors.
 _TOLERANCE = 1e-3
 _LONGEST_STEP, _SHORTEST_STEP = 0.6, 0.02
-#: Collinear columns can trade places for ever. Each retry gives every column a larger share of
-#: the common variance, which steadies them.
-_FLOORS = (0.0, 0.1, 1.0, 10.0)
 _LOG_VARIANCES = np.arange(-6.0, 31.0)
 _SHARES = 10
 
 
-class Selection(NamedTuple):
+class ColumnVariances(NamedTuple):
     """Normal priors that give the columns the same posterior means as the true prior does."""
 
     variances: FloatArray  #: (p,)
@@ -47,8 +45,8 @@ class _Prior:
     def of(cls, count: int, dof: int, length: float, floor: float) -> "_Prior":
         """Make the prior for `count` columns of mean squared `length`; R² is uniform under it."""
         shares = np.geomspace(0.5 / count, 1, _SHARES)
-        share_weights = shares**0.7 / (shares**0.7).sum()
-        share_weights[-1] += 0.2  # every column matters: ridge regression
+        share_weights = shares**constants.SHARE_POWER / (shares**constants.SHARE_POWER).sum()
+        share_weights[-1] += constants.RIDGE_WEIGHT
         slabs = np.exp(-2 * (_LOG_VARIANCES[:, None] - _LOG_VARIANCES) ** 2)
         mixtures = np.empty((len(slabs) + 1, _SHARES, len(slabs)))
         mixtures[0] = 1 - shares[:, None]
@@ -80,20 +78,22 @@ class _Prior:
         return np.vecdot(weighted, ratios), complement, variance
 
 
-def select(X: FloatArray, y: FloatArray, likelihood: Likelihood, common: float) -> Selection | None:
+def select(
+    X: FloatArray, y: FloatArray, likelihood: Likelihood, common: float
+) -> ColumnVariances | None:
     """Free the columns of `X` (r, p) from their `common` variance. None if they never settle.
 
     No column may be zero.
     """
     length = float(np.vdot(X, X)) / X.shape[1]
-    for floor in _FLOORS:
+    for floor in constants.FLOORS:
         prior = _Prior.of(X.shape[1], likelihood.dof, length, floor * common)
         if selection := _propagate(Regression(X, y, likelihood), prior, common):
             return selection
     return None
 
 
-def _propagate(regression: Regression, prior: _Prior, common: float) -> Selection | None:
+def _propagate(regression: Regression, prior: _Prior, common: float) -> ColumnVariances | None:
     """Move all the sites at once, by a step that shortens whenever they turn back."""
     X, y, likelihood = regression.X, regression.y, regression.likelihood
     variances, centres = np.full(X.shape[1], common), np.zeros(X.shape[1])
@@ -108,16 +108,16 @@ def _propagate(regression: Regression, prior: _Prior, common: float) -> Selectio
         fresh = likelihood.variance(float(residuals @ residuals) * likelihood.dof / spare)
         noise = fresh if noise is None else noise ** (1 - step) * fresh**step
         t_squared = estimates**2 * precisions / noise
-        shrinkage, complement, doubt = prior.moments(precisions, t_squared)
+        shrinkage, complement, variance = prior.moments(precisions, t_squared)
         move = (shrinkage * estimates - mean) * np.sqrt(precisions / noise)
         if np.abs(move).max() < _TOLERANCE and abs(fresh / noise - 1) < 10 * _TOLERANCE:
-            return Selection(shrinkage / complement / precisions, precisions, noise**0.5)
+            return ColumnVariances(shrinkage / complement / precisions, precisions, noise**0.5)
         step = step * 0.6 if move @ last_move < 0 else step * 1.1
         step, last_move = min(max(step, _SHORTEST_STEP), _LONGEST_STEP), move
         # A posterior wider than the data alone would leave has no normal site: stop halfway.
-        doubt = np.minimum(t_squared * doubt, complement / 2)
-        edf += step * (shrinkage + doubt - edf)
-        rest += step * (complement - doubt - rest)
+        variance = np.minimum(t_squared * variance, complement / 2)
+        edf += step * (shrinkage + variance - edf)
+        rest += step * (complement - variance - rest)
         lag = estimates - mean + step * (complement * estimates - estimates + mean)
         variances, centres = edf / rest / precisions, estimates - lag / rest
     return None

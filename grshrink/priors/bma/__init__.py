@@ -12,12 +12,13 @@ from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import PriorError, unknown
 
 from ...algebra.covariance import Covariance
+from ...algebra.decomposition import triangular
+from ...canonical import Canonical
 from ...canonical.form import from_gain
 from ...problem import Posterior
 from ...problem.estimate import Estimate
 from ...problem.problem import Problem
-from ...reduction.passes import triangular
-from ..base import Prior
+from ..base import Counterpart, Prior
 from ..sampling.chains import Sampling, check_counts, check_positive
 from ..sampling.labels import column_names
 from .enumeration import enumerate_models
@@ -79,6 +80,23 @@ class BMA(Sampling, Prior):
         space = self._space(problem, units)
         average = self._average(space, [unit.name for unit in units], problem.seed)
         return problem.posterior(_estimate(problem, units, space, average))
+
+    def in_r(self, posterior: Posterior) -> Counterpart:
+        problem, width = posterior.problem, posterior.problem.X.shape[1]
+        factors = (group.columns for group in problem.groups if group.role.indivisible)
+        needs = {
+            "an intercept and no other unshrunk term": problem.unshrunk
+            == {problem.design.intercept},
+            "no weights": not problem.design.weighted,
+            "no sigma=": problem.sigma is None,
+            "no factor of three or more levels": all(f.stop - f.start == 1 for f in factors),
+            "2 to 20 columns, none aliased": 2 <= width == len(Canonical.of(problem).ties) <= 20,
+            "three more rows than columns": width + 3 <= problem.nobs,
+            "equally likely models": self.model_prior != "size",
+        }
+        if unmet := [need for need, met in needs.items() if not met]:
+            raise PriorError(f"BMS can only refit a model with {'; '.join(unmet)}.")
+        return Counterpart("BMS", "refit_bms", {"g": self.c or problem.nobs}, ("BMS",))
 
     def _space(self, problem: Problem, units: list[Unit]) -> Space:
         blocks = [problem.X[:, unit.columns] @ unit.expansion for unit in units]

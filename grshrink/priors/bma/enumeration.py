@@ -15,9 +15,9 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 
-from ...reduction.passes import triangular
+from ...algebra.decomposition import triangular
 from .refit import refit
-from .space import ALIASED, Average, Moments, Space
+from .space import ALIASED, Average, ModelMoments, Space
 
 BATCH = 2**15  # numbers in one batch of nodes
 #: Total probability of the models whose moments are left out: about the rounding error of the sum.
@@ -98,7 +98,9 @@ def score_models(space: Space) -> tuple[FloatArray, IntArray]:
     return rss, ranks
 
 
-def sum_moments(space: Space, probabilities: FloatArray, noise_variances: FloatArray) -> Moments:
+def sum_moments(
+    space: Space, probabilities: FloatArray, noise_variances: FloatArray
+) -> ModelMoments:
     """Add up the moments of every model, none of which may be both probable and aliased."""
     subtrees = [np.stack([probabilities, probabilities * noise_variances])]
     for _ in range(space.units):
@@ -121,7 +123,7 @@ def sum_moments(space: Space, probabilities: FloatArray, noise_variances: FloatA
         blocks.append(block)
         if sum(each.size for each in blocks) > BATCH + (width + 1) ** 2:
             blocks = [triangular(np.hstack(blocks).T).T]
-    return Moments(gain, np.hstack(blocks).T, np.zeros(width), subtrees[0][1, 0])
+    return ModelMoments(gain, np.hstack(blocks).T, np.zeros(width), subtrees[0][1, 0])
 
 
 def subset_sums(values: IntArray) -> IntArray:
@@ -158,7 +160,7 @@ def enumerate_models(space: Space, top: int) -> Average:
     best = best[np.isfinite(log_weights[best])]
     inclusion = [probabilities.reshape(-1, 2, 1 << i)[:, 1].sum() for i in range(space.units)]
     return Average(
-        Moments.add(parts),
+        ModelMoments.add(parts),
         np.minimum(inclusion, 1),
         indicators(best, space.units),
         probabilities[best],

@@ -1,4 +1,4 @@
-"""Moments of a list of models, each fitted afresh."""
+"""ModelMoments of a list of models, each fitted afresh."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 
-from .space import ALIASED, Moments, Space
+from .space import ALIASED, ModelMoments, Space
 
 BATCH = 2**20  # numbers in one stack of designs
 CORRELATED = 400  # columns whose covariances are all kept, if there are fewer rows than this
@@ -32,7 +32,7 @@ def pseudo_inverses(designs: FloatArray) -> FloatArray:
     return np.asarray(np.linalg.pinv(designs, ALIASED))
 
 
-def refit(space: Space, models: Mask, probabilities: FloatArray) -> Moments:
+def refit(space: Space, models: Mask, probabilities: FloatArray) -> ModelMoments:
     """Sum the posterior moments of `models` (m, units), weighted by `probabilities` (m,).
 
     With very many columns, those least often in a model keep their variances but not their
@@ -70,4 +70,4 @@ def refit(space: Space, models: Mask, probabilities: FloatArray) -> Moments:
     root = np.zeros((len(core) + 1, width + 1))
     root[:, np.insert(core + 1, 0, 0)] = np.linalg.qr(stacked, mode="r")
     diagonal = np.where(slots == len(core), (squares - (gain @ space.y) ** 2).clip(0), 0)
-    return Moments(gain, root, diagonal, float(probabilities @ noise))
+    return ModelMoments(gain, root, diagonal, float(probabilities @ noise))

@@ -101,7 +101,7 @@ def log_model_prior(units: int, by_size: bool) -> FloatArray:
 
 
 @dataclass(frozen=True)
-class Moments:
+class ModelMoments:
     """Probability-weighted sums over some models, on a space's columns.
 
     Attributes
@@ -121,9 +121,9 @@ class Moments:
     noise_variance: float
 
     @staticmethod
-    def add(parts: Sequence["Moments"]) -> "Moments":
+    def add(parts: Sequence["ModelMoments"]) -> "ModelMoments":
         """The moments over the union of disjoint sets of models."""
-        return Moments(
+        return ModelMoments(
             np.sum([part.gain for part in parts], axis=0),
             np.vstack([part.rows for part in parts]),
             np.sum([part.diagonal for part in parts], axis=0),
@@ -135,7 +135,7 @@ class Moments:
 class Average:
     """The outcome of a search: moments, inclusion probabilities and the leading models."""
 
-    moments: Moments
+    moments: ModelMoments
     inclusion: FloatArray  # (units,)
     models: Mask  # (top, units)
     probabilities: FloatArray  # (top,)

@@ -9,15 +9,15 @@ from grshrink_bases.blocks import FloatArray, IntArray, dense_all
 from grshrink_bases.errors import PriorError
 
 from ...algebra.covariance import Covariance, squared_lengths
+from ...algebra.decomposition import triangular
 from ...canonical.form import ENOUGH_DOF, Canonical, from_gain
 from ...problem.estimate import Estimate
 from ...problem.problem import Problem
-from ...reduction.passes import triangular
 from ..sampling.chains import Draws, Run
 from ..sampling.labels import column_names, group_name
 from .options import Options
 from .partitions import cluster_counts, spaced
-from .sampler import Noise, Process, average_gain, build_model, initial_state, start_chain
+from .sampler import Process, ScalePrior, average_gain, build_model, initial_state, start_chain
 from .tables import grouping_tables, process_tables
 from .urn import Urn, beta_urn, fixed_urn
 
@@ -68,7 +68,7 @@ def fitted_values(problem: Problem) -> Callable[[FloatArray], FloatArray]:
     Those are at evenly spaced rows or, if the rows are not in memory, at the rotated rows that
     stand for them. The unshrunk terms' own noise, which is independent between draws, is left out.
     """
-    rows = problem.statistics.rows
+    rows = problem.rows
     if not rows.in_memory:
         return problem.X[spaced(len(problem.X), WATCHED_ROWS)].__matmul__
     table = rows.table[spaced(rows.nobs, WATCHED_ROWS)]
@@ -89,7 +89,7 @@ def estimate(prior: Options, problem: Problem) -> Estimate:
         urn = urn_of(prior, len(columns)) if i < len(tied) else None
         tau = max(float(np.linalg.norm(y)), 1.0) if prior.tau is None else prior.tau * length / unit
         processes.append(Process(columns, urn, tau, known=prior.tau is not None))
-    noise = Noise(VAGUE, VAGUE) if problem.sigma is None else Noise(0, 0)
+    noise = ScalePrior(VAGUE, VAGUE) if problem.sigma is None else ScalePrior(0, 0)
     model = build_model(problem.X / lengths, y, problem.dof, processes, noise)
 
     *streams, spare = np.random.default_rng(problem.seed).spawn(prior.chains + 1)

@@ -29,7 +29,7 @@ class Process(NamedTuple):
     known: bool
 
 
-class Noise(NamedTuple):
+class ScalePrior(NamedTuple):
     """The inverse gamma prior on σ². A `shape` of zero fixes σ at 1."""
 
     shape: float
@@ -37,7 +37,7 @@ class Noise(NamedTuple):
 
 
 def build_model(
-    X: FloatArray, y: FloatArray, dof: int, processes: Sequence[Process], noise: Noise
+    X: FloatArray, y: FloatArray, dof: int, processes: Sequence[Process], noise: ScalePrior
 ) -> Model:
     """Gather a regression of `y` (r,) on `X` (r, p) and its priors for the kernel."""
     width = X.shape[1]

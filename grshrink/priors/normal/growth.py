@@ -15,24 +15,14 @@ from grshrink_bases.blocks import FloatArray, IntArray
 from ...problem import Posterior
 from ...problem.problem import Problem
 from ...reduction.binning import binned_residuals
-from ...reduction.working import Statistics
+from .. import constants
 from .evidence import Conditional
 from .hierarchy import Hierarchy, Hyperprior
 
-MAX_PASSES = 3
-#: A surface is refined when its knots' mean edf passes this.
-_CROWDED = 0.5
-#: A curve is a candidate when some knot's edf passes this.
-_LOOSE = 0.75
-#: A candidate grows until the design is this wide, which costs little. Beyond that it is refined
-#: once or twice as its finest signal over σ² passes these marks.
-_SMALL_WIDTH, _STRAIN = 96, (2.0, 100.0)
 #: Widths, as multiples of the present one, that take one and two doublings to reach.
 _ONCE, _TWICE = 1.01, 3.0
 _SIXTH_DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1]) / 64
-#: How many standard deviations above chance binned residuals must be to count.
-_SURPRISE = 5.0
-_MAX_CELLS, _MAX_WIDTH = 2**12, 4000
+_MAX_CELLS = 2**12
 #: The numbers of bins that are tried, the share of the rows up to each of the finest, and the
 #: first and last of those that make up each bin.
 _BINS = 2 ** np.arange(5, 10)
@@ -44,21 +34,21 @@ def fit_growing(
     problem: Problem, hyperprior: Hyperprior, finish: Callable[[Hierarchy], Posterior]
 ) -> Posterior:
     """Fit the variances on finer and finer bases, and `finish` the last fit."""
-    fit, checked, passes = Hierarchy.fit(problem, hyperprior), False, 0
-    while passes < MAX_PASSES and not problem.controls:
-        finer, unseen = _relieved(fit), {}
+    fit, checked, passes = Hierarchy.fit(problem, hyperprior, problem.start), False, 0
+    while passes < constants.MAX_PASSES and not problem.controls:
+        finer, missed = _strained(fit), {}
         if not finer:
             posterior = finish(fit)
-            if checked or passes + 2 > MAX_PASSES:
+            if checked or passes + 2 > constants.MAX_PASSES:
                 return posterior
-            finer = unseen = _finer(fit.problem, _unseen(posterior), {})
+            finer = missed = _finer(fit.problem, _missed_detail(posterior), {})
             if not finer:
                 return posterior
             checked, passes = True, passes + 1
-        fit = Hierarchy.fit(fit.problem.with_bases(finer), hyperprior, fit, afresh=unseen)
+        fit = Hierarchy.fit(fit.problem.with_bases(finer), hyperprior, fit.start, afresh=missed)
         passes += 1
     posterior = finish(fit)
-    wanting = _relieved(fit)
+    wanting = _strained(fit)
     if problem.controls or not wanting:
         return posterior
     names = ", ".join(problem.design.terms[position].name for position in wanting)
@@ -66,7 +56,7 @@ def fit_growing(
     return replace(posterior, notes={**posterior.notes, "Basis": note})
 
 
-def _relieved(fit: Hierarchy) -> dict[int, Basis]:
+def _strained(fit: Hierarchy) -> dict[int, Basis]:
     """Refine the basis of each smooth whose fit strains against its knots."""
     design, conditional = fit.problem.design, fit.mode.conditional
     noise = fit.likelihood.variance(conditional.squares)
@@ -78,11 +68,16 @@ def _relieved(fit: Hierarchy) -> dict[int, Basis]:
             continue
         edf, growth = conditional.shrinkage(columns), 0.0
         if len(term.basis.limits) > 1 or len(edf) < len(_SIXTH_DIFFERENCE):
-            growth = _ONCE * (edf.mean() > _CROWDED and 4 * term.width < fit.problem.nobs)
-        elif edf.max() > _LOOSE:
+            growth = _ONCE * (
+                edf.mean() > constants.CROWDED_SURFACE
+                and constants.SURFACE_ROWS * term.width < fit.problem.nobs
+            )
+        elif edf.max() > constants.LOOSE_KNOT:
             strain = _finest_signal(conditional, columns) / noise
-            growth = _TWICE if strain > _STRAIN[1] else _ONCE * (strain > _STRAIN[0])
-            growth = max(growth, (_SMALL_WIDTH - design.width) / term.width)
+            growth = (
+                _TWICE if strain > constants.STRAIN[1] else _ONCE * (strain > constants.STRAIN[0])
+            )
+            growth = max(growth, (constants.SMALL_WIDTH - design.width) / term.width)
         if growth > 1:
             wanted[group.term] = max(growth * term.basis.width, wanted.get(group.term, 0))
             parts.setdefault(group.term, set()).add(group.part)
@@ -100,7 +95,7 @@ def _finest_signal(conditional: Conditional, columns: slice) -> float:
     return float(finest @ conditional.precision[columns, columns] @ finest)
 
 
-def _unseen(posterior: Posterior) -> dict[int, float]:
+def _missed_detail(posterior: Posterior) -> dict[int, float]:
     """Say how many raw columns each curve wants, if its residuals show finer structure."""
     problem = posterior.problem
     design, count = problem.design, problem.nobs
@@ -109,21 +104,21 @@ def _unseen(posterior: Posterior) -> dict[int, float]:
         for position, term in enumerate(design.terms)
         if (basis := term.basis) and len(basis.limits) == 1 and getattr(basis, "k", 0) is None
     }
-    # Under correlated errors, runs of like residuals are expected.
-    if not curves or type(problem.statistics) is not Statistics or count < 3 * design.width:
+    if not (curves and problem.working.shows_detail) or count < constants.SCAN_ROWS * design.width:
         return {}
     cells = min(2 ** count.bit_length(), _MAX_CELLS)
-    sums = binned_residuals(design, problem.statistics.rows, posterior.mean, list(curves), cells)
-    variance = max(posterior.residual_squares / count, posterior.sigma**2)
+    sums = binned_residuals(problem.working, posterior.linear, list(curves), cells)
+    variance = max(posterior.working_squares / count, posterior.sigma**2)
     widths = np.array([basis.width for basis in curves.values()])
-    bins, cycles = _telling_bins(sums, variance, count), _strongest_wave(sums, variance)
-    needed = np.maximum(2 * bins, 5 * cycles).clip(min=_SMALL_WIDTH - design.width)
+    bins, cycles = _uneven_bins(sums, variance, count), _strongest_wave(sums, variance)
+    needed = np.maximum(constants.PER_BIN * bins, constants.PER_CYCLE * cycles)
+    needed = needed.clip(min=constants.SMALL_WIDTH - design.width)
     wanted = np.maximum(needed, _ONCE * widths) * ((bins > 0) | (cycles > 0))
     return dict(zip(curves, wanted.tolist(), strict=True))
 
 
 def _strongest_wave(sums: FloatArray, variance: float) -> IntArray:
-    """Give the cycles at each periodogram's peak, or 0 if chance matches it once in 1,000.
+    """Give the cycles at each periodogram's peak, or 0 if chance could match it.
 
     `sums` (curves, 2, cells) holds the weights and the weighted residuals.
     """
@@ -131,10 +126,12 @@ def _strongest_wave(sums: FloatArray, variance: float) -> IntArray:
     peak = power.max(axis=1)
     # Evenly spaced values repeat a peak at higher frequencies, so the first is taken.
     cycles = (power >= 0.9 * peak[:, None]).argmax(axis=1)
-    return np.asarray(cycles * (peak > variance * sums[0, 0].sum() * np.log(1000 * power.shape[1])))
+    return np.asarray(
+        cycles * (peak > variance * sums[0, 0].sum() * np.log(constants.WAVE_ODDS * power.shape[1]))
+    )
 
 
-def _telling_bins(sums: FloatArray, variance: float, count: int) -> IntArray:
+def _uneven_bins(sums: FloatArray, variance: float, count: int) -> IntArray:
     """Give the number of equally full bins whose mean residuals most defy chance, or 0.
 
     This finds the sharp features that a periodogram spreads thin.
@@ -147,7 +144,7 @@ def _telling_bins(sums: FloatArray, variance: float, count: int) -> IntArray:
     squares = residuals**2 / (np.where(filled, weights, 1) * variance)
     excess, dof = np.add.reduceat([squares - filled, filled], _BINS - _BINS[0], axis=2)
     surprise = excess / np.sqrt(2 * dof) * (count >= 2 * _BINS)
-    return np.asarray(_BINS[surprise.argmax(axis=1)] * (surprise.max(axis=1) > _SURPRISE))
+    return np.asarray(_BINS[surprise.argmax(axis=1)] * (surprise.max(axis=1) > constants.SURPRISE))
 
 
 def _finer(
@@ -162,4 +159,4 @@ def _finer(
             finer[position] = basis
         if position in finer:
             width += term.copies * finer[position].width - term.width
-    return finer if width <= _MAX_WIDTH else {}
+    return finer if width <= constants.MAX_WIDTH else {}

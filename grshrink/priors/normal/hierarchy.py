@@ -1,7 +1,12 @@
-"""How the prior variances of a problem's groups hang together, and their most probable values."""
+"""How the prior variances of a problem's groups hang together, and their most probable values.
+
+Each group of columns has a variance, as a random effect does, and a smooth's may also drift along
+its knots. The logs of all these are linear in θ, which is standard normal a priori, so that weak
+data leave them moderate. This module lays out that linear map, and `evidence` finds θ's mode.
+"""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,18 +16,12 @@ from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_bases.errors import ConvergenceWarning
 
 from ...algebra.covariance import squared_lengths
+from ...algebra.decomposition import triangular
 from ...problem.columns import Group
 from ...problem.problem import Problem
-from ...reduction.passes import triangular
+from .. import constants
 from . import evidence
 from .evidence import Likelihood, Mode, Regression
-
-#: The standard deviation of a factor's level about the level that all factors share.
-_FACTOR_SD = 2.0
-#: A search starts with each group's signal at this share of the noise, row for row.
-_START = 0.1
-#: The prior mean of the level of a smooth's knots. That of any other level is zero.
-_KNOTS_LEVEL = 2.0
 
 
 class Hyperprior(NamedTuple):
@@ -37,7 +36,7 @@ class Hyperprior(NamedTuple):
     tolerance: float  #: for the log posterior
 
 
-class Member(NamedTuple):
+class FittedGroup(NamedTuple):
     """A group with a level of its own, and its place among the fitted columns and in θ."""
 
     group: Group
@@ -57,7 +56,7 @@ class Hierarchy:
     likelihood: Likelihood
     pooled: IntArray  #: columns of the problem
     variances: FloatArray  #: (q,) over σ²
-    members: tuple[Member, ...]
+    members: tuple[FittedGroup, ...]
     mode: Mode
 
     @classmethod
@@ -65,11 +64,11 @@ class Hierarchy:
         cls,
         problem: Problem,
         hyperprior: Hyperprior,
-        earlier: "Hierarchy | None" = None,
+        start: Sequence[FloatArray] = (),
         pattern: FloatArray | None = None,
         afresh: Collection[int] = (),
     ) -> "Hierarchy":
-        """Maximise, starting from an `earlier` fit, perhaps on coarser bases.
+        """Maximise, from the `start` of an earlier fit, perhaps on other weights or coarser bases.
 
         The terms at the positions `afresh` take nothing from the earlier fit. The pooled
         columns' variances are in proportion to `pattern`, and by default equal.
@@ -88,19 +87,27 @@ class Hierarchy:
         groups = [group for group, p in zip(problem.groups, is_pooled, strict=True) if not p]
         members, features, theta = _layout(groups, root.shape[1], hyperprior, problem.dof)
         theta[0] *= bool(len(pooled))
-        if earlier is not None:
-            _carry_over(earlier, members, theta, afresh)
+        places = [slice(2), *(each.theta for each in members)]
+        terms = [None, *(each.group.term for each in members)]
+        for place, term, values in zip(places, terms, start, strict=False):
+            if term not in afresh:  # a finer basis's features begin with the coarser one's
+                theta[place][: len(values)] = values[: place.stop - (place.start or 0)]
         likelihood = Likelihood.of(problem)
         regression = Regression(X, problem.y, likelihood)
         centre = np.zeros(X.shape[1])
         for member in members:
             centre[member.columns] = -np.log(regression.gram.diagonal()[member.columns].sum() or 1)
-            centre[member.columns] += _KNOTS_LEVEL * (member.group.role.rough)
+            centre[member.columns] += constants.KNOTS_LEVEL * (member.group.role.rough)
         mode = evidence.maximise(regression, centre, features, theta, hyperprior.tolerance)
 
         fitted, variances = mode.conditional.scales**2, np.ones(len(problem.group))
         variances[pooled], variances[own] = fitted[0] * shares, fitted[root.shape[1] :]
         return cls(problem, likelihood, pooled, variances, members, mode)
+
+    @property
+    def start(self) -> tuple[FloatArray, ...]:
+        """The mode's shared levels, then each group's own part of it."""
+        return self.mode.theta[:2], *(self.mode.theta[each.theta] for each in self.members)
 
     @property
     def log_evidence(self) -> float:
@@ -124,7 +131,7 @@ def _is_pooled(group: Group, hyperprior: Hyperprior) -> bool:
 
 def _layout(
     groups: list[Group], pooled: int, hyperprior: Hyperprior, dof: int
-) -> tuple[tuple[Member, ...], FloatArray, FloatArray]:
+) -> tuple[tuple[FittedGroup, ...], FloatArray, FloatArray]:
     """Place `groups` after `pooled` columns, and give F and a first θ.
 
     θ opens with the pooled columns' level and the level that the other factors share.
@@ -134,32 +141,20 @@ def _layout(
         size, count = group.features.shape
         columns = slice(column, column := column + size)
         theta = slice(entry, entry := entry + 1 + count * bool(hyperprior.profile))
-        members.append(Member(group, columns, theta))
+        members.append(FittedGroup(group, columns, theta))
     features, start = np.zeros((column, entry)), np.zeros(entry)
-    level = np.log(_START * max(dof, 1)) / hyperprior.level_sd
+    level = np.log(constants.START_SIGNAL * max(dof, 1)) / hyperprior.level_sd
     features[:pooled, 0], start[0] = hyperprior.level_sd, level
     for group, columns, theta in members:
         if group.role.contrasts:
             features[columns, 1], start[1] = hyperprior.level_sd, level
-            features[columns, theta.start] = _FACTOR_SD
+            features[columns, theta.start] = constants.FACTOR_SD
         else:
             features[columns, theta.start], start[theta.start] = hyperprior.level_sd, level
         if group.role.rough:
-            # At this level a third of the bends are fitted, which leads to any rough mode.
-            rough = (4 * np.log(len(group.features) / 3) - _KNOTS_LEVEL) / hyperprior.level_sd
+            bends = constants.START_BENDS * len(group.features)  # their edf goes as signal ** (1/4)
+            rough = (4 * np.log(bends) - constants.KNOTS_LEVEL) / hyperprior.level_sd
             start[theta.start] = max(level, rough)
         if hyperprior.profile:
             features[columns, theta.start + 1 : theta.stop] = hyperprior.profile * group.features
     return tuple(members), features, start
-
-
-def _carry_over(
-    earlier: Hierarchy, members: tuple[Member, ...], theta: FloatArray, afresh: Collection[int]
-) -> None:
-    """Copy a mode into `theta`. A finer basis's features begin with the coarser one's."""
-    theta[:2] = earlier.mode.theta[:2]
-    for old, new in zip(earlier.members, members, strict=True):
-        if new.group.term in afresh:
-            continue
-        values = earlier.mode.theta[old.theta][: new.theta.stop - new.theta.start]
-        theta[new.theta][: len(values)] = values

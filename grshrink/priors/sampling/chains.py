@@ -105,7 +105,7 @@ def join(parts: Sequence[Draws], combine: Callable[[list[Any]], NDArray[Any]]) -
     return {name: combine([part[name] for part in parts]) for name in parts[0]}
 
 
-class Team:
+class ChainPool:
     """Advances chains on a pool of threads, in slices short enough to stop between."""
 
     def __init__(
@@ -188,10 +188,10 @@ class Sampling:
         most = max(1000 if width <= 500 else 400, 4 * self.min_ess // len(chains))
         workers = min(len(chains), self.threads or cores())
         with ThreadPoolExecutor(workers) as pool, progress(cap) as show:
-            team, thin = Team(chains, pool, show), 1
-            draws = team.advance(min(cap, FIRST_SWEEPS), thin)
+            runner, thin = ChainPool(chains, pool, show), 1
+            draws = runner.advance(min(cap, FIRST_SWEEPS), thin)
             while True:
-                sweeps = team.sweeps[0]
+                sweeps = runner.sweeps[0]
                 kept = round(sweeps * (1 - WARM_UP)) // thin
                 draws = {name: values[:, -kept:] for name, values in draws.items()}
                 more = min(sweeps // 2, cap - sweeps)
@@ -200,7 +200,7 @@ class Sampling:
                 if (sweeps + more) * (1 - WARM_UP) > most * thin:
                     draws = {name: values[:, ::-2][:, ::-1] for name, values in draws.items()}
                     thin *= 2
-                draws = join([draws, team.advance(more // thin, thin)], np.hstack)
+                draws = join([draws, runner.advance(more // thin, thin)], np.hstack)
         if not run.converged:
             warnings.warn(
                 f"The chains had not converged after {sweeps:,} sweeps each. See "

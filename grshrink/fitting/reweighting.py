@@ -1,0 +1,47 @@
+"""The one loop in which a prior is fitted, the rows are weighted by the fit, and so on again."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+from grshrink_bases.errors import ConvergenceWarning
+
+from ..priors import Prior
+from ..problem import Posterior, Problem
+from ..reduction.working import WorkingRows
+from .mixing import average
+
+MAX_ROUNDS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Reweighting:
+    """The working rows of one round, and how to find the next. These ones never change."""
+
+    working: WorkingRows
+
+    def after(self, posterior: Posterior) -> Self | None:
+        """Give the next round, from the fit to this one. None means that it has settled."""
+        return None
+
+    def posed(self, problem: Problem, earlier: Posterior | None) -> Problem:
+        """Pose `problem` on these rows, with the bases and variances that `earlier` reached."""
+        problem = replace(problem, working=self.working)
+        if earlier is None or earlier.best is not None:
+            return problem
+        return replace(problem, design=earlier.problem.design, start=earlier.estimate.start)
+
+
+Round = TypeVar("Round", bound=Reweighting)
+
+
+def reweight(prior: Prior, problem: Problem, current: Round) -> tuple[Posterior, Round]:
+    """Fit until the rounds settle, and give the last fit with the round that it belongs to."""
+    posterior = average(prior, current.posed(problem, None))
+    for _ in range(MAX_ROUNDS):
+        if (following := current.after(posterior)) is None:
+            return posterior, current
+        posterior, current = average(prior, following.posed(problem, posterior)), following
+    text = f"The weights had not settled after {MAX_ROUNDS} rounds."
+    warnings.warn(text, ConvergenceWarning, stacklevel=2)
+    return replace(posterior, notes={**posterior.notes, "Convergence": text}), current

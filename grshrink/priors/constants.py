@@ -1,0 +1,84 @@
+"""Every number that steers the default prior, with its reason. docs/default-prior.md explains it.
+
+Those that shape a smooth's own prior and knots are in `grshrink_bases.constants`. A *level* is the
+log of a group's whole prior signal, |X β|² / σ².
+"""
+
+# The most probable variances
+
+#: The prior sd of a level. Two sd reach from a negligible signal to one of 20,000 σ².
+LEVEL_SD = 5.0
+#: The prior mean of the level of a smooth's knots, as a curve is asked for where one is expected.
+KNOTS_LEVEL = 2.0
+#: The sd of a factor's level about the one that all factors share, since few levels say little.
+FACTOR_SD = 2.0
+#: The rows per smooth at which a profile of log variance gets half its freedom. With fewer rows a
+#: free profile chases single ones.
+PROFILE_ROWS = 125
+#: A search starts with each group's signal at this share of the noise, row for row, and with this
+#: share of a smooth's bends fitted. From a stiffer start it would miss a rough mode.
+START_SIGNAL, START_BENDS = 0.1, 1 / 3
+#: The gain in log posterior at which the search stops. Smaller ones do not move a curve visibly.
+TOLERANCE = 1e-3
+
+# Growing a basis
+
+#: The most times that one call refines its bases, which bounds its passes over the rows.
+MAX_PASSES = 3
+#: A curve is a candidate for more knots when some knot's edf passes this: it is barely shrunk.
+LOOSE_KNOT = 0.75
+#: A surface is refined when its knots' mean edf passes this, if it has this many rows a column.
+CROWDED_SURFACE, SURFACE_ROWS = 0.5, 4
+#: A candidate grows at least until the design is this wide, below which width costs little.
+SMALL_WIDTH = 96
+#: Beyond that it is doubled once, or twice, as its finest signal over σ² passes these marks.
+STRAIN = (2.0, 100.0)
+#: Growth stops short of this width, where a step of the search takes seconds.
+MAX_WIDTH = 4000
+#: Residuals show missed detail when binned means are this many sd beyond chance, or when chance
+#: matches their periodogram's peak once in this many fits. Both are rare on clean data.
+SURPRISE, WAVE_ODDS = 5.0, 1000
+#: The columns that cubic splines need for each such bin, and each cycle of such a wave.
+PER_BIN, PER_CYCLE = 2, 5
+#: With fewer rows than this for each column, residuals are too damped to show detail.
+SCAN_ROWS = 3
+
+# Averaging over shapes
+
+#: The prior mean of a rival shape's level. Smoother shapes need more signal for the same edf.
+RIVAL_LEVEL = 4.0
+#: A curve keeps half its bends at this Bayes factor for them, and the share's odds go as this
+#: power of it. An average over levels never reaches zero, so a line would otherwise cost 1.6 edf.
+GATE_MIDPOINT, GATE_POWER = 0.5, 6
+
+# A variance for each plain column
+
+#: The prior weight of a share of real effects goes as this power of it, which leans to dense
+#: models, and this much more goes to all of them, so that ridge regression is always in play.
+SHARE_POWER, RIDGE_WEIGHT = 0.7, 0.2
+#: Collinear columns can trade places for ever. Each retry gives every column the next of these
+#: multiples of the common variance, which steadies them.
+FLOORS = (0.0, 0.1, 1.0, 10.0)
+
+# The paper's estimator, and intervals
+
+#: The eigenvalue below which a component keeps ridge's weight. The rows barely see it, so if it
+#: escaped it could be huge between them.
+FAINT = 0.01
+#: Intervals allow that a shrunk coefficient may be this many squared standard errors larger,
+#: which keeps their coverage above 90% at every size of effect.
+CAUTION = 10.0
+#: The chance of residuals so small below which the search's σ gives way to least squares'.
+REFUTED = 1e-6
+#: Simultaneous bands multiply every prior variance by this, to allow for smoothing's bias.
+LOOSENING = 30.0
+
+# Controls for unshrunk terms
+
+#: The log Bayes factor from which a column counts as predictable from the other terms.
+PREDICTABLE = 1.0
+#: Standard errors by which a control must move an end of a 95% interval to be worth adding.
+MATERIAL = 0.5
+#: A fit that nearly reproduces a column strays between the rows, and would carry predictions
+#: with it. So it may have this many edf per √rows, and must leave this share of the variance.
+CONTROL_EDF, CONTROL_LEAVES = 1.0, 0.001
