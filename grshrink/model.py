@@ -19,7 +19,6 @@ from .fitting.mixing import mix_position
 from .problem.problem import Problem
 from .reduction.working import WorkingRows
 from .results.intervals import check_seed
-from .results.prediction import from_r
 
 _OPTIONS = ("weights", "offset", "missing", "standardize", "unshrunk")
 _FIT_OPTIONS = ("prior", "sigma", "cov_type", "groups", "ar1", "seed")
@@ -113,7 +112,7 @@ class GRShrink:
         namespace = EvalEnvironment.capture(eval_env, reference=1).namespace
         design, rows = prepare(
             formula,
-            from_r(data),
+            data,
             namespace=namespace,
             weights=weights,
             offset=offset,

@@ -18,7 +18,6 @@ from .model import GRShrink
 from .priors import Prior, label, resolve
 from .reduction.residuals import chunk_rows, residuals
 from .results.intervals import check_seed
-from .results.prediction import from_r
 
 
 def cross_validate(
@@ -69,7 +68,7 @@ def cross_validate(
     >>> list(table.index), list(table.columns)
     ([1, 2, 3, 'mean'], ['ols', 'bgr1'])
     """
-    chosen, data = _named_priors(priors), from_r(data)
+    chosen = _named_priors(priors)
     if is_dask(data):
         raise DataError(
             "cross_validate needs the rows in memory: pass data.compute(), or a sample."

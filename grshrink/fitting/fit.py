@@ -54,13 +54,18 @@ def shared(source: Solution, kind: type[Solution]) -> dict[str, Any]:
 
 
 def gaussian_goodness(posterior: Posterior) -> Goodness:
-    """Measure a Gaussian fit. Its likelihood is maximised over σ, as statsmodels' is."""
+    """Measure a Gaussian fit."""
     problem = posterior.problem
     plain, centred, nobs = problem.working.plain, problem.spans_constant(), problem.nobs
-    variance = max(posterior.working_squares / nobs, np.finfo(np.float64).tiny)
     return Goodness(
         posterior.working_squares if plain is problem.working else plain.squares(posterior.linear),
         plain.statistic(problem.design).total_squares(centred),
         centred,
-        float(problem.statistic.log_weights - nobs * (np.log(2 * np.pi * variance) + 1)) / 2,
+        normal_log_likelihood(posterior.working_squares, nobs, problem.statistic.log_weights),
     )
+
+
+def normal_log_likelihood(squares: float, nobs: int, log_weights: float) -> float:
+    """Maximise over σ, as statsmodels does, given the weighted residuals' sum of `squares`."""
+    variance = max(squares / nobs, np.finfo(np.float64).tiny)
+    return float(log_weights - nobs * (np.log(2 * np.pi * variance) + 1)) / 2

@@ -12,7 +12,7 @@ from grshrink_formulas import Design, Table
 
 from ..reduction.residuals import chunk_rows, residuals
 from . import intervals
-from .prediction import Query, from_r
+from .prediction import Query
 from .record import Record
 
 STATISTICS = ("effect", "se", "lower", "upper", "simultaneous_lower", "simultaneous_upper")
@@ -46,7 +46,7 @@ def tabulate(
         variables, block = _on_grid(design, position, points, order, axis)
         values = _statistics(record, *_linear_map(record, position, block, None, order), alpha)
         return _joined(variables, pd.DataFrame(values, columns=names))
-    new = design.term_rows(position, from_r(data))
+    new = design.term_rows(position, data)
     table = new.rows.table
     block = design.term_block(position, table, order, axis)
     values = _statistics(record, *_linear_map(record, position, block, table, order), alpha)

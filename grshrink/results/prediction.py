@@ -18,15 +18,6 @@ from . import intervals
 from .record import Record
 
 
-def from_r(data: Any) -> Any:
-    """Convert an rpy2 data frame, and pass anything else through without touching R."""
-    if not type(data).__module__.startswith("rpy2"):
-        return data
-    from ..r.session import to_pandas
-
-    return to_pandas(data)
-
-
 class Query(NamedTuple):
     """Rows to compute on, and how to line the results up with the caller's rows."""
 

@@ -13,7 +13,7 @@ from grshrink_formulas import is_dask
 from .. import inference
 from ..reduction.residuals import evaluation_cost, fitted, residuals, weighted_residuals
 from .overall import OverallResults
-from .prediction import Prediction, Query, from_r
+from .prediction import Prediction, Query
 
 
 class RowResults(OverallResults):
@@ -23,7 +23,7 @@ class RowResults(OverallResults):
         """Prepare `data` for a method, or else the training rows."""
         design = self.record.design
         if data is not None:
-            new = design.new_rows(from_r(data), **options)
+            new = design.new_rows(data, **options)
             return Query(new.rows, new.index, new.complete)
         if options.get("offset") is not None or options.get("weights") is not None:
             raise GRShrinkError(f"{what} takes offset= and weights= only with new data.")

@@ -3,6 +3,8 @@
 from typing import Any
 
 from ...algebra.covariance import Covariance
+from ...families import Gaussian
+from ...fitting.fit import Goodness, normal_log_likelihood
 from ...inference import Findings
 from ...problem.estimate import Components
 from ...results.record import Record
@@ -11,9 +13,11 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Record": (
         Record,
         """design prior mean covariance allowance sigma sigma_dof sigma_given draws traces
-        log_evidence ar1 whitened_squares cov_type tables notes components term_edf term_columns
-        term_shrunk column_means residual_squares total_squares centred nobs dropped log_weights""",
+        log_evidence ar1 cov_type tables notes components term_edf term_columns term_shrunk
+        column_means nobs dropped family goodness""",
     ),
+    "Goodness": (Goodness, "deviance null_deviance centred log_likelihood"),
+    "Gaussian": (Gaussian, ""),
     "Findings": (
         Findings,
         "term_statistic term_dof term_pvalue unshrunk unshrunk_bse pvalues aliased diagnostics",
@@ -22,4 +26,19 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Components": (Components, "eigenvalue t edf sd term shrunk"),
 }
 
-UPGRADES: dict[int, dict[str, Any]] = {}
+
+def _record_from_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 was Gaussian, and held sums of squares in place of measures of fit."""
+    deviance, whitened = old.pop("residual_squares"), old.pop("whitened_squares", None)
+    goodness = {
+        "deviance": deviance,
+        "null_deviance": old.pop("total_squares"),
+        "centred": old.pop("centred"),
+        "log_likelihood": normal_log_likelihood(
+            whitened or deviance, old["nobs"], old.pop("log_weights")
+        ),
+    }
+    return {"Record": {**old, "family": {"Gaussian": {}}, "goodness": {"Goodness": goodness}}}
+
+
+UPGRADES: dict[int, dict[str, Any]] = {1: {"Record": _record_from_1}}
