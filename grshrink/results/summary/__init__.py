@@ -1,0 +1,5 @@
+"""What the summary says: a module for each section."""
+
+from .assembly import summarise
+
+__all__ = ["summarise"]

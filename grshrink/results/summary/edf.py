@@ -1,0 +1,47 @@
+"""The summary's two tables of effective degrees of freedom."""
+
+from ..coefficients import CoefficientResults
+from ..report import Section
+from .cells import decimals, pvalue_cell, significant
+
+
+def terms_section(results: CoefficientResults) -> Section:
+    record, findings = results.record, results.findings
+    rows = [
+        (
+            term.name,
+            str(record.term_columns[j]),
+            "yes" if record.term_shrunk[j] else "no",
+            decimals(record.term_edf[j], 2),
+            decimals(findings.term_statistic[j], 2),
+            pvalue_cell(findings.term_pvalue[j]),
+        )
+        for j, term in enumerate(record.design.terms)
+    ]
+    rows.append(("Total", str(record.term_columns.sum()), "", decimals(results.edf, 2), "", ""))
+    header = ("term", "columns", "shrunk", "edf", "F", "p-value")
+    return Section("Effective degrees of freedom by term", header, rows, "lrrrrr")
+
+
+def components_section(results: CoefficientResults, count: int | None) -> Section:
+    terms = results.record.design.terms
+    eigenvalue, t, edf, sd, term, shrunk = results.record.components
+    free = int((~shrunk).sum())
+    shown = range(free, len(t))[:count]
+    rows = [(f"{free} unshrunk", "", "", "", decimals(free, 2), "")] if free else []
+    rows += [
+        (
+            str(j - free + 1),
+            terms[term[j]].name,
+            significant(eigenvalue[j]),
+            decimals(t[j], 2),
+            decimals(edf[j], 2),
+            decimals(sd[j], 2),
+        )
+        for j in shown
+    ]
+    if len(rest := edf[free + len(shown) :]):
+        rows.append((f"{len(rest)} more", "", "", "", decimals(rest.sum(), 2), ""))
+    rows.append(("Total", "", "", "", decimals(edf.sum(), 2), ""))
+    header = ("component", "mostly", "eigenvalue", "t", "edf", "sd")
+    return Section("Effective degrees of freedom by canonical component", header, rows, "llrrrr")

@@ -1,0 +1,27 @@
+"""The summary's account of the fit as a whole."""
+
+from ..coefficients import CoefficientResults
+from .cells import decimals, significant
+
+
+def fit_statistics(results: CoefficientResults) -> list[tuple[str, str]]:
+    record = results.record
+    evidence = record.log_evidence
+    return [
+        ("Observations", str(record.nobs)),
+        ("Incomplete rows dropped", str(record.dropped)),
+        ("Effective df", decimals(results.edf, 2)),
+        ("Residual df", decimals(results.df_resid, 2)),
+        (
+            "Sigma (given)" if record.sigma_given else "Sigma",
+            significant(record.sigma),
+        ),
+        (
+            "R-squared" if record.goodness.centred else "R-squared (uncentred)",
+            decimals(results.rsquared, 3),
+        ),
+        ("Adjusted R-squared", decimals(results.rsquared_adj, 3)),
+        ("Log likelihood", decimals(results.llf, 2)),
+        ("AIC", decimals(results.aic, 2)),
+        *([] if evidence is None else [("Log evidence", decimals(evidence, 2))]),
+    ]
