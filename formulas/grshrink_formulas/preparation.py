@@ -1,7 +1,9 @@
 """From a formula and a frame, or from arrays, to a design and its rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,20 +13,23 @@ from grshrink_bases.errors import DataError, FormulaError
 
 from .design.encoder import Encoder
 from .design.frozen import Design
-from .expressions.operations import Accessor, Builtin
-from .expressions.tree import Call, Name, Node, columns_of, walk
+from .design.response import Check, with_trials
+from .expressions.tree import Name
 from .frames.columns import Column, ColumnType
 from .frames.containers import Data, is_dask, is_frame, matrix_columns
 from .frames.extraction import Extraction
-from .frames.frame import OFFSET, RESPONSE, WEIGHTS
-from .frames.rows import Rows
-from .frames.sources import Source
+from .frames.frame import OFFSET, RESPONSE, WEIGHTS, Frame
+from .frames.memory import MemorySource
+from .frames.rows import Rows, Source
 from .learning.assembly import Assembler, check_terms
 from .learning.first_pass import Learnt, first_pass
-from .learning.plan import Bound, Plan, function_of
+from .learning.outcomes import outcome, response_of
+from .learning.plan import Plan
 from .limits import check_model
 from .parsing.binding import Binder
-from .parsing.syntax import Atom, Formula, names_in, parse, quoting_hint
+from .parsing.model import Bound, BoundFormula
+from .parsing.syntax import names_in, parse, quoting_hint
+from .parsing.vocabulary import FUNCTIONS, VALUES
 from .terms.intercept import InterceptTerm
 
 
@@ -38,6 +43,8 @@ def prepare(
     subset: Any = None,
     missing: str = "drop",
     keep: Sequence[str] = (),
+    binary: bool = False,
+    check: Check | None = None,
 ) -> tuple[Design, Rows]:
     """Learn a formula's design from `data`, and copy the rows that it uses.
 
@@ -52,7 +59,13 @@ def prepare(
     subset : boolean column or its name, or index labels, optional
     missing : "drop" or "raise"
     keep : column names
-        Further columns to copy, for `Rows.align`.
+        Further columns to copy, so that `Rows.align` and `beside` find them after pickling too.
+    binary : bool
+        Whether the response may be two labels, or successes and failures. Those become their
+        proportion, and their total multiplies the weights.
+    check : function, optional
+        ``check(response, weights)`` gives None, or a mask of bad rows and a clause such as "A count
+        cannot be negative", which the error completes with the first of them.
 
     Examples
     --------
@@ -64,130 +77,114 @@ def prepare(
     lazy = is_dask(data)
     named = Data(data._meta if lazy else data)
     binder = Binder(named, namespace or {}, arrays=not lazy)
-    try:
+    with _hinting(formula, named):
         reserved = [each for each in (weights, offset, subset) if type(each) is str]
         parsed = parse(formula, named.names, reserved)
-        named.first_used = names_in(parsed.response.tree)
-        response, products, offsets = _bound(parsed, named, binder)
-        nodes = [atom.node for term in ((response, *offsets), *products) for atom in term]
-        used = dict.fromkeys(name for node in nodes for name in columns_of(node))
-        names = [name for name in used if name not in binder.arrays]
+        named.first_used = names_in(parsed.response and parsed.response.tree)
+        bound = BoundFormula.of(parsed, named, binder)
+        names = [name for name in bound.columns if name not in binder.arrays]
+        screen = _screen(bound.response, binary)
         extraction = Extraction(
-            names, _optional(nodes), binder.arrays, weights, offset, subset, missing
+            names, bound.optional, binder.arrays, weights, offset, subset, missing, True, screen
         )
         if lazy:
             from .frames.partitions import DaskSource
 
-            source: Source = DaskSource(data, extraction)
+            source: Source = DaskSource(data, extraction, keep)
         else:
-            source = Source(extraction(named), named.read(keep), labelled=True)
+            source = MemorySource(extraction(named), named, keep)
         plan = Plan(source)
-        plan.add(products)
-        computed = {name for node in nodes if not _is_bare(node) for name in columns_of(node)}
-        learnt, rows = _learn(plan, response, offsets, extraction, list(used), computed)
+        learnt, rows = _learn(plan, bound, weights, offset, binary, check)
+    return _design(formula, plan, learnt, parsed.intercept), rows
+
+
+def beside(
+    rows: Rows, formula: str, namespace: Mapping[str, Any] | None = None
+) -> tuple[Design, Rows]:
+    """Learn a formula with no response on exactly a model's `rows`, from any of its data's columns.
+
+    Returns its design, and the same rows with that design's table as `Table.side`. A missing value
+    is an error, since the rows are already chosen.
+
+    >>> _, rows = prepare("y ~ 1", {"y": [1.0, None, 2.0], "x": [3.0, 4.0, 5.0]})
+    >>> design, rows = beside(rows, "~ x")
+    >>> design.parameter_names, rows.table.side.numbers.tolist()
+    (['Intercept', 'x'], [[3.0, 5.0]])
+    """
+    parsed, namespace = parse(formula, (), response=False), namespace or {}
+    typed = {name for term in parsed.terms for atom in term for name in names_in(atom.tree)}
+    header = rows.header(
+        typed, {n for n in typed if n in namespace or n in VALUES or n in FUNCTIONS}
+    )
+    with _hinting(formula, header):
+        bound = BoundFormula.of(parsed, header, Binder(header, namespace, arrays=False))
+        plan = Plan(rows.source(bound.columns, bound.optional))
+        learnt, side = _learn(plan, bound)
+    return _design(formula, plan, learnt, parsed.intercept), rows.with_side(side)
+
+
+@contextmanager
+def _hinting(formula: str, data: Data) -> Iterator[None]:
+    """Add to a formula's error that one of its columns needs quotes, if one does."""
+    try:
+        yield
     except FormulaError as error:
-        if hint := isinstance(formula, str) and quoting_hint(formula, named.names):
+        if hint := isinstance(formula, str) and quoting_hint(formula, data.names):
             raise FormulaError(f"{error}{hint}") from None
         raise
-    terms = Assembler(plan, learnt, intercept=parsed.intercept).terms(reorder=True)
-    if parsed.intercept:
-        terms.insert(0, InterceptTerm("Intercept"))
-    check_terms(terms, learnt.ranges.count)
-    shift = learnt.response_mean if parsed.intercept else 0.0
-    return Design(tuple(terms), learnt.encoder, formula, shift, True), rows
 
 
-def _bound(
-    parsed: Formula, data: Data, binder: Binder
-) -> tuple[Bound, list[tuple[Bound, ...]], list[Bound]]:
-    """Bind the response, the terms and the ``offset()`` terms."""
-    known: dict[str, Bound] = {}
-
-    def bind(atom: Atom) -> Bound:
-        if atom.key not in known:
-            if atom.tree is None or atom.column in data.names:
-                node: Node = Name(str(atom.column))
-            else:
-                node = binder.variable(atom.tree)
-            name = 'Q("Intercept")' if atom.name == "Intercept" else atom.name
-            known[atom.key] = Bound(name, node, atom.tree)
-        return known[atom.key]
-
-    for atom in parsed.removed:  # so that "- misspelt" is an error, not a term left in
-        bind(atom)
-    response, products, offsets = bind(parsed.response), [], []
-    for term in parsed.terms:
-        bound = tuple(map(bind, term))
-        node = bound[0].node
-        if len(bound) == 1 and isinstance(node, Call) and function_of(node) == "offset":
-            offsets.append(Bound(bound[0].name, node.arguments[0]))
-        else:
-            products.append(bound)
-    return response, products, offsets
-
-
-def _is_bare(node: Node) -> bool:
-    """Whether `node` uses its column as it is, so that only the levels seen matter."""
-    if isinstance(node, Call) and function_of(node) is not None:
-        return all(map(_is_bare, (*node.arguments, *dict(node.options).values())))
-    return not isinstance(node, Call)
-
-
-def _missing_allowed(node: Node) -> set[str]:
-    """Name the columns whose missing values `node` handles itself, as ``x.fillna(0)`` does."""
-    aware = {"fillna", "isna", "isnull", "notna", "notnull", "isnan", "isfinite", "nan_to_num"}
-    allowed: set[str] = set()
-    for each in walk(node):
-        match each:
-            case Call(Builtin(name) | Accessor(name), (argument, *_)) if name in aware:
-                allowed.update(n.column for n in walk(argument) if isinstance(n, Name))
-    return allowed
-
-
-def _optional(nodes: Sequence[Node]) -> tuple[str, ...]:
-    """Name the columns whose missing values are handled wherever they are used."""
-    allowed: dict[Node, set[str]] = {
-        node: _missing_allowed(node) for node in nodes if isinstance(node, Call)
-    }
-    optional = set[str]().union(*allowed.values())
-    for node in nodes if optional else ():
-        optional -= set(columns_of(node)) - allowed.get(node, set())
-    return tuple(sorted(optional))
+def _screen(response: Bound | None, binary: bool) -> Callable[[Frame], Frame] | None:
+    return partial(with_trials, response.node, response.name) if response and binary else None
 
 
 def _learn(
     plan: Plan,
-    response: Bound,
-    offsets: Sequence[Bound],
-    extraction: Extraction,
-    names: Sequence[str],
-    computed: set[str],
+    formula: BoundFormula,
+    weights: Any = None,
+    offset: Any = None,
+    binary: bool = False,
+    check: Check | None = None,
 ) -> tuple[Learnt, Rows]:
-    sample = plan.source.sample
+    plan.add(formula.products)
+    source, sample = plan.source, plan.source.sample
     if plan.numeric:
         last, widest = plan.numeric[-1], max(plan.numeric, key=lambda each: each.width)
         check_model(len(sample), last.start + last.width, widest.name)
-    weights, offset = (
-        given if given is None or isinstance(given, str) else name
-        for name, given in ((WEIGHTS, extraction.weights), (OFFSET, extraction.offset))
-    )
+    names = [name for name in formula.columns if name != RESPONSE]
     encoder = Encoder(
         tuple(plan.numeric),
         tuple(plan.categorical),
-        plan.outcome(response),
-        tuple(map(plan.outcome, offsets)),
-        weights,
-        offset,
-        {name: ColumnType.of(sample.columns[name], categories=name in computed) for name in names},
-        extraction.optional,
+        formula.response and response_of(formula.response, source, binary=binary),
+        tuple(outcome(each, source) for each in formula.offsets),
+        weights if weights is None or isinstance(weights, str) else WEIGHTS,
+        offset if offset is None or isinstance(offset, str) else OFFSET,
+        {n: ColumnType.of(sample.columns[n], categories=n in formula.computed) for n in names},
+        formula.optional,
     )
-    rows = plan.source.rows(encoder, encoder.column)
+    rows = source.rows(partial(encoder, check=check), encoder.column)
     learnt = first_pass(plan, encoder, rows)
     return learnt, rows.transform(learnt.encoder.recode) if encoder.categorical else rows
 
 
+def _design(formula: str, plan: Plan, learnt: Learnt, intercept: bool) -> Design:
+    terms = Assembler(plan, learnt, intercept=intercept).terms(reorder=True)
+    if intercept:
+        terms.insert(0, InterceptTerm("Intercept"))
+    check_terms(terms, learnt.ranges.count)
+    shift = learnt.response_mean if intercept else 0.0
+    return Design(tuple(terms), learnt.encoder, formula, shift, True, None, learnt.support)
+
+
 def prepare_arrays(
-    endog: Any, exog: Any, *, weights: Any = None, offset: Any = None, missing: str = "drop"
+    endog: Any,
+    exog: Any,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    missing: str = "drop",
+    binary: bool = False,
+    check: Check | None = None,
 ) -> tuple[Design, Rows]:
     """Make each column of `exog` a term. A constant column is the intercept; none is added.
 
@@ -211,8 +208,11 @@ def prepare_arrays(
     if isinstance(endog, pd.DataFrame) and endog.shape[1] == 1:
         endog = endog.iloc[:, 0]
     names = list(data.names)
+    title = None if isinstance(endog, pd.DataFrame) else getattr(endog, "name", None)
+    response = Bound("y" if title in (None, "") else str(title), Name(RESPONSE))
+    screen = _screen(response, binary)
     extraction = Extraction(
-        names, (), {RESPONSE: endog}, weights, offset, None, missing, bool(labels)
+        names, (), {RESPONSE: endog}, weights, offset, None, missing, bool(labels), screen
     )
     labelled = named or bool(labels)
     frame = extraction(data)
@@ -220,11 +220,9 @@ def prepare_arrays(
         names = _statsmodels_names([frame[name] for name in names])
         renamed = [*names, *list(frame.columns)[len(names) :]]
         frame = replace(frame, columns=dict(zip(renamed, frame.columns.values(), strict=True)))
-    plan = Plan(Source(frame, {}, labelled=labelled), flags_are_factors=False)
-    plan.add([(Bound(name, Name(name)),) for name in names])
-    title = getattr(endog, "name", None)
-    response = Bound("y" if title in (None, "") else str(title), Name(RESPONSE))
-    learnt, rows = _learn(plan, response, (), extraction, names, set())
+    plan = Plan(MemorySource(frame, labelled=labelled), flags_are_factors=False)
+    bound = BoundFormula(response, [(Bound(name, Name(name)),) for name in names])
+    learnt, rows = _learn(plan, bound, weights, offset, binary, check)
     row = _constant_row(learnt.ranges.low, learnt.ranges.high)
     terms = Assembler(plan, learnt, intercept=row is not None).terms(reorder=False)
     check_terms(terms, rows.nobs)
@@ -234,7 +232,9 @@ def prepare_arrays(
         terms[at] = InterceptTerm(terms[at].name, terms[at].variables, slot=row, constant=constant)
     shift = 0.0 if row is None else learnt.response_mean
     matching: Literal["frame", "array"] = "frame" if named else "array"
-    return Design(tuple(terms), learnt.encoder, None, shift, labelled, matching), rows
+    return Design(
+        tuple(terms), learnt.encoder, None, shift, labelled, matching, learnt.support
+    ), rows
 
 
 def _constant_row(low: Any, high: Any) -> int | None:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from grshrink_bases import Basis, SplineTerm
 from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas.expressions.operations import ACCESSORS, Accessor, Builtin, Own
-from grshrink_formulas.expressions.remembered import OwnTransform, PatsySpline, Spline
+from grshrink_formulas.expressions.remembered import Event, OwnTransform, PatsySpline, Spline
 from grshrink_formulas.expressions.times import Elapsed
 from grshrink_formulas.expressions.tree import Call, columns_of
 from grshrink_formulas.parsing.binding import Python
@@ -25,7 +25,7 @@ from .schema.values import TYPES, VALUES
 
 _TAGS = {family: tag for tag, (family, _) in RECORDS.items()}
 _FIELDS = {tag: names.split() for tag, (_, names) in RECORDS.items()}
-_OPERATIONS = Builtin | Accessor | Own | OwnTransform | PatsySpline | Spline | Elapsed
+_OPERATIONS = Builtin | Accessor | Own | OwnTransform | PatsySpline | Spline | Elapsed | Event
 
 
 def to_tree(value: Any, arrays: list[NDArray[Any]]) -> Any:

@@ -3,6 +3,7 @@
 import copy
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import patsy
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 from grshrink_bases import cubic, s, thin_plate
 from grshrink_bases.blocks import dense
-from grshrink_formulas import prepare, prepare_arrays
+from grshrink_formulas import grid_step, prepare, prepare_arrays
 
 RNG = np.random.default_rng(0)
 N = 400
@@ -217,3 +218,26 @@ def test_a_frame_of_mixed_columns_keeps_its_order_and_names():
     np.testing.assert_allclose(
         expected @ design.report(np.eye(design.width)), raw_columns(design, rows), atol=1e-12
     )
+
+
+@pytest.mark.parametrize(
+    ("values", "step"),
+    [
+        (np.arange(50) // 2 * 3, 3),
+        (np.cumsum(RNG.choice([1, 1, 2, 7, 40], 200)) / 12, 1 / 12),
+        (pd.date_range("2001", periods=90, freq="MS").delete(range(9, 40)).to_julian_date(), 30.4),
+        (RNG.random(200), None),
+        (np.arange(50.0) ** 2, None),
+    ],
+)
+def test_a_grid_may_have_repeats_and_gaps(values, step):
+    assert grid_step(np.unique(values)) == (step and pytest.approx(step, rel=0.01))
+    term = prepare("y ~ s(x)", {"y": np.arange(len(values)), "x": values})[0].terms[1]
+    assert (term.gridded, term.distinct) == (step is not None, len(np.unique(values)))
+
+
+@pytest.mark.parametrize("data", [FRAME, dd.from_pandas(FRAME.sort_values("z"), 9, sort=False)])
+def test_a_smooth_by_a_factor_knows_where_each_level_ends(data):
+    limits = prepare("y ~ s(x, z, by=h)", data)[0].terms[-1].level_limits
+    expected = FRAME.groupby("h", observed=True)[["x", "z"]].agg(["min", "max"])
+    np.testing.assert_array_equal(limits.reshape(2, 4), expected)

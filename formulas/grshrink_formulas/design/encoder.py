@@ -14,9 +14,10 @@ from grshrink_bases.errors import DataError
 from ..expressions.evaluation import evaluate, finite_numbers
 from ..expressions.operations import unwrapped
 from ..expressions.tree import Name, Node
-from ..frames.columns import Column, ColumnType, Labels, as_labels
+from ..frames.columns import Column, ColumnType, Labels, as_labels, listed
 from ..frames.frame import OFFSET, WEIGHTS, Frame
 from ..frames.rows import Table
+from .response import Check, check_response, proportions
 
 _STRETCH = 8192
 
@@ -55,10 +56,9 @@ class Categorical:
         known = self.recode(labels)
         if self.levels is not None and not self.pooled and known.codes.min() < 0:
             unseen = known.codes < 0
-            listed = ", ".join(map(repr, self.levels[:20])) + ", ..." * (len(self.levels) > 20)
             raise DataError(
                 f"{self.name} has the level {labels[unseen].seen()[0]!r}, which was not in the "
-                f"training rows. The known levels are {listed}."
+                f"training rows. The known levels are {listed(self.levels)}."
             )
         return known
 
@@ -69,7 +69,7 @@ class Encoder:
 
     numeric: tuple[Numeric, ...]
     categorical: tuple[Categorical, ...]
-    response: Numeric
+    response: Numeric | None  #: two columns wide for successes and failures
     offsets: tuple[Numeric, ...]  #: the formula's ``offset()`` terms
     weights: str | None  #: the column of weights
     offset: str | None  #: the column given as ``offset=``
@@ -84,7 +84,12 @@ class Encoder:
         return _unpickle, (cloudpickle.dumps(values),)
 
     def __call__(
-        self, frame: Frame, *, response: bool = True, only: Collection[str] | None = None
+        self,
+        frame: Frame,
+        *,
+        response: bool = True,
+        only: Collection[str] | None = None,
+        check: Check | None = None,
     ) -> Table:
         """Evaluate on complete rows. With `only`, the variables not named there are zero."""
         count = len(frame)
@@ -101,15 +106,20 @@ class Encoder:
         if only is not None:
             return Table(numbers, labels)
         offsets = [_vector(each, frame) for each in self.offsets]
-        if OFFSET in frame.columns:
+        if self.response and OFFSET in frame.columns:
             offsets.append(_vector(Numeric(OFFSET, Name(OFFSET)), frame))
-        return Table(
-            numbers,
-            labels,
-            _vector(self.response, frame) if response else None,
-            _weights(frame) if WEIGHTS in frame.columns else None,
-            np.sum(offsets, axis=0) if offsets else None,
-        )
+        offset = np.sum(offsets, axis=0) if offsets else None
+        weights = _weights(frame) if self.response and WEIGHTS in frame.columns else None
+        if not response or self.response is None:
+            return Table(numbers, labels, None, weights, offset)
+        values = _matrix(self.response, frame)
+        if len(values) == 2:
+            values[0], trials = proportions(values, self.response.name, frame)
+            weights = trials if weights is None else trials * weights
+        table = Table(numbers, labels, values[0], weights, offset)
+        if check is not None:
+            check_response(check, table, self.response.name, frame)
+        return table
 
     def column(self, table: Table, name: str) -> Column | None:
         """Find the data's column `name` in `table`, if the formula uses it as it is."""
@@ -161,11 +171,15 @@ def _evaluate(numbers: FloatArray, variable: Numeric, frame: Frame) -> None:
         raise DataError(f"{name} must have {width} column(s), but has the shape {values.shape}.")
 
 
-def _vector(variable: Numeric, frame: Frame) -> FloatArray:
-    vector = np.empty((1, len(frame)))
+def _matrix(variable: Numeric, frame: Frame) -> FloatArray:
+    matrix = np.empty((variable.width, len(frame)))
     if len(frame):
-        _fill(vector, [variable], frame)
-    return np.asarray(vector[0])
+        _fill(matrix, [variable], frame)
+    return matrix
+
+
+def _vector(variable: Numeric, frame: Frame) -> FloatArray:
+    return np.asarray(_matrix(variable, frame)[0])
 
 
 def _weights(frame: Frame) -> FloatArray:

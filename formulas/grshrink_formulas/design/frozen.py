@@ -1,6 +1,6 @@
 """The frozen record of what training learnt, which turns any rows into raw columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -13,6 +13,7 @@ from grshrink_bases import Basis
 from grshrink_bases.blocks import Block, FloatArray
 from grshrink_bases.errors import FormulaError, unknown
 
+from ..expressions.remembered import Event
 from ..frames.rows import Table
 from ..parsing.syntax import spelt
 from ..terms.intercept import InterceptTerm
@@ -20,6 +21,7 @@ from ..terms.recoding import recoded
 from ..terms.term import Term
 from .encoder import Encoder
 from .new_data import NewRows, new_rows, term_rows
+from .response import Check, Support
 
 
 def _slices(sizes: Sequence[int]) -> tuple[slice, ...]:
@@ -42,18 +44,37 @@ class Design:
     labelled: bool  #: whether results carry labels
     #: Without a formula: whether new columns are matched by name ("frame") or position ("array").
     exog: Literal["frame", "array"] | None = None
+    _support: Support | None = None
 
     def __repr__(self) -> str:
         return f"<Design of {len(self.terms)} terms for {self.formula or self.response_name}>"
 
     @property
     def response_name(self) -> str:
-        return self.encoder.response.name
+        return self.encoder.response.name if self.encoder.response else ""
+
+    @property
+    def event(self) -> Hashable | None:
+        """The label that counts as 1, if the response is two labels."""
+        operation = self.encoder.response and getattr(
+            self.encoder.response.expression, "operation", None
+        )
+        return operation.levels[1] if isinstance(operation, Event) else None
+
+    @property
+    def has_trials(self) -> bool:
+        """Whether the response is successes and failures, whose total multiplies the weights."""
+        return self.encoder.response is not None and self.encoder.response.width == 2
+
+    @property
+    def support(self) -> Support | None:
+        """The training response's range, and whether it is whole. Files do not hold it."""
+        return self._support
 
     @property
     def weighted(self) -> bool:
         """Whether the training rows had weights."""
-        return self.encoder.weights is not None
+        return self.encoder.weights is not None or self.has_trials
 
     @cached_property
     def slices(self) -> tuple[slice, ...]:
@@ -215,14 +236,21 @@ class Design:
         return matrix[:, 0] if raw.ndim == 1 else matrix
 
     def new_rows(
-        self, data: Any, *, offset: Any = None, weights: Any = None, response: bool = False
+        self,
+        data: Any,
+        *,
+        offset: Any = None,
+        weights: Any = None,
+        response: bool = False,
+        check: Check | None = None,
     ) -> NewRows:
         """Read new data as the training data were read.
 
         `offset` and `weights` are values or a column's name, and default to the column that
-        training named. With `response`, that is read too, and rows of weight zero are left out.
+        training named. With `response`, that is read too, and passed to `check` as in
+        `prepare`; rows of weight zero or of no trials are then left out.
         """
-        return new_rows(self.encoder, data, offset, weights, response, exog=self.exog)
+        return new_rows(self.encoder, data, offset, weights, response, check, self.exog)
 
     def lazily(self, function: Callable[..., Any], data: Any, offset: Any = None) -> Any:
         """Map ``function(partition, offset=)`` over a Dask DataFrame, to a lazy Series."""

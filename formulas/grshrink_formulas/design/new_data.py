@@ -15,9 +15,11 @@ from ..frames.columns import as_column
 from ..frames.containers import Data, is_frame, matrix_columns
 from ..frames.extraction import per_row
 from ..frames.frame import OFFSET, WEIGHTS, Frame
-from ..frames.rows import MemoryRows, Rows, Table
+from ..frames.memory import MemoryRows
+from ..frames.rows import Rows, Table
 from ..terms.term import Term
 from .encoder import Categorical, Encoder, Numeric
+from .response import Check, with_trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +76,16 @@ def _columns(variables: Collection[Numeric | Categorical]) -> list[str]:
 
 
 def new_rows(
-    encoder: Encoder, given: Any, offset: Any, weights: Any, response: bool, *, exog: str | None
+    encoder: Encoder,
+    given: Any,
+    offset: Any,
+    weights: Any,
+    response: bool,
+    check: Check | None,
+    exog: str | None,
 ) -> NewRows:
     """Evaluate every term on the complete rows of `given`."""
-    outcome: tuple[Numeric, ...] = (encoder.response,) if response else ()
+    outcome = [encoder.response] if response and encoder.response else []
     if exog and response:
         raise DataError("A model of arrays cannot find its response in new data.")
     names = _columns((*encoder.numeric, *encoder.categorical, *encoder.offsets, *outcome))
@@ -93,11 +101,12 @@ def new_rows(
     if weights is not None:
         columns[WEIGHTS] = per_row(weights, data, WEIGHTS, labelled=labelled)
     frame = Frame(columns, data.index, types=encoder.types)
-    if response:
+    if outcome:
+        frame = with_trials(outcome[0].expression, outcome[0].name, frame)
         frame = frame.complete(encoder.optional, "drop", WEIGHTS if weights is not None else None)
     else:
         frame = frame.complete((*encoder.optional, WEIGHTS), "drop", None)
-    return _finish(frame, encoder(frame, response=response), labelled)
+    return _finish(frame, encoder(frame, response=response, check=check), labelled)
 
 
 def term_rows(encoder: Encoder, term: Term, given: Any, exog: str | None) -> NewRows:

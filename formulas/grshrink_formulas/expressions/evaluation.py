@@ -10,14 +10,14 @@ from grshrink_bases.errors import DataError, FormulaError, GRShrinkError
 from ..frames.columns import Column, as_column, as_numbers, as_series, widened
 from ..frames.frame import Frame
 from .operations import Accessor, Builtin
-from .remembered import Spline
+from .remembered import Event, Spline
 from .times import Elapsed
 from .tree import Call, Constant, Name, Node
 
 
 def operands(call: Call, frame: Frame, name: str) -> tuple[list[Any], dict[str, Any]]:
     """Evaluate the arguments and options of `call`, as its operation expects them."""
-    foreign = not isinstance(call.operation, Builtin | Accessor | Spline | Elapsed)
+    foreign = not isinstance(call.operation, Builtin | Accessor | Spline | Elapsed | Event)
 
     def value(node: Node) -> Any:
         if isinstance(node, Constant):

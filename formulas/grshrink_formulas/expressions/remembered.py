@@ -1,5 +1,6 @@
 """Operations that remember something of the training rows: knots, or a transform's state."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,8 +10,9 @@ import patsy.builtins
 
 from grshrink_bases import Basis
 from grshrink_bases.blocks import FloatArray
+from grshrink_bases.errors import DataError
 
-from ..frames.columns import Column, as_numbers
+from ..frames.columns import Column, as_labels, as_numbers
 
 
 @dataclass(frozen=True)
@@ -70,3 +72,17 @@ class OwnTransform:
         transform = self.family.__new__(self.family)
         vars(transform).update(self.state)
         return transform.transform(*arguments, **options)
+
+
+@dataclass(frozen=True)
+class Event:
+    """Two labels as 0 and 1."""
+
+    levels: tuple[Hashable, Hashable]
+
+    def __call__(self, column: Column) -> FloatArray:
+        labels = as_labels(column)
+        codes = labels.recoded({level: code for code, level in enumerate(self.levels)})
+        for other in labels[codes < 0].seen():
+            raise DataError(f"{other!r} is neither {self.levels[0]!r} nor {self.levels[1]!r}.")
+        return codes.astype(np.float64)

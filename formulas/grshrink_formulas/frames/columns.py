@@ -250,3 +250,8 @@ class ColumnType:
 
 
 NUMBER = ColumnType("number")
+
+
+def listed(levels: Sequence[Hashable], most: int = 20) -> str:
+    """Show the first few `levels`, for a message."""
+    return ", ".join(map(repr, levels[:most])) + ", ..." * (len(levels) > most)

@@ -1,5 +1,6 @@
 """The caller's frames, dicts and arrays, seen as named columns."""
 
+import copy
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -15,7 +16,7 @@ from .r_frames import is_r, to_pandas
 
 
 class Data:
-    """The caller's frame or dict, seen as named columns. It is read, and never kept."""
+    """The caller's frame or dict, seen as named columns. It is never changed."""
 
     def __init__(self, data: Any) -> None:
         if is_dask(data):
@@ -48,6 +49,17 @@ class Data:
         values = [v for name in used if not _is_scalar(v := self._data[self.names[name]])]
         labelled = next((v.index for v in values if isinstance(v, pd.Series)), None)
         return pd.RangeIndex(len(values[0]) if values else 1) if labelled is None else labelled
+
+    def detached(self) -> "Data":
+        """Copy the container but not its values, which pandas copies when they are written to."""
+        data, other = self._data, copy.copy(self)
+        if isinstance(data, Mapping):
+            other._data = {
+                k: v.copy(deep=False) if isinstance(v, pd.Series) else v for k, v in data.items()
+            }
+        else:
+            other._data = data.copy(deep=False) if isinstance(data, pd.DataFrame) else data.clone()
+        return other
 
     def read(self, names: Collection[str]) -> dict[str, Column]:
         """Give the columns called `names`."""

@@ -1,6 +1,6 @@
 """Choosing the columns and rows of the caller's data that a model is fitted to."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,8 @@ class Extraction:
     subset: Any
     missing: str
     labelled: bool = True
+    #: Leaves out further rows that count for nothing, before any is dropped as incomplete.
+    screen: Callable[[Frame], Frame] | None = None
 
     def __post_init__(self) -> None:
         if self.missing not in ("drop", "raise", "none"):
@@ -40,6 +42,7 @@ class Extraction:
             if given is not None:
                 columns[name] = per_row(given, data, name, labelled=self.labelled)
         frame = Frame(columns, data.index, _subset_positions(self.subset, data))
+        frame = self.screen(frame) if self.screen else frame
         missing = "drop" if self.missing == "drop" else "raise"
         return frame.complete(self.optional, missing, None if self.weights is None else WEIGHTS)
 

@@ -18,6 +18,10 @@ from .columns import Column, ColumnType, Labels, as_numbers, is_missing, widened
 RESPONSE, WEIGHTS, OFFSET = "endog=", "weights=", "offset="
 
 
+class RowError(DataError):
+    """A fault of one row. Among several partitions' faults, the first is the one to report."""
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """Chosen rows of named columns. A column is cut down to them only when it is read."""
@@ -69,12 +73,12 @@ class Frame:
             if name not in optional:
                 lacking |= is_missing(raw[name])
             if missing == "raise" and lacking.any():
-                raise DataError(f"{name.rstrip('=')} is missing in {frame.first(lacking)}.")
+                raise RowError(f"{name.rstrip('=')} is missing in {frame.first(lacking)}.")
         positions = raw.take(np.flatnonzero(~lacking)).positions if lacking.any() else raw.positions
         raw = Frame(self.columns, self.index, positions)
         for name in suspects:
             if isinstance(values := raw[name], np.ndarray) and (bad := np.isinf(values)).any():
-                raise DataError(f"{name.rstrip('=')} is infinite in {raw.first(bad)}.")
+                raise RowError(f"{name.rstrip('=')} is infinite in {raw.first(bad)}.")
         return Frame(self.columns, self.index, positions, int(lacking.sum()), self.types)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,9 @@ from grshrink_bases.errors import DataError
 from .columns import ColumnType
 from .containers import Data
 from .extraction import Extraction
-from .frame import OFFSET, WEIGHTS, Frame
-from .rows import Finder, Merge, Rows, Summary, Table
-from .sources import Source, no_rows
+from .frame import OFFSET, WEIGHTS, Frame, RowError
+from .rows import Finder, Merge, Rows, Source, Summary, Table, no_rows
+from .snapshot import Snapshot, out_of_reach
 
 _SAMPLE_ROWS = 1000
 _BRANCHES = 4
@@ -29,23 +29,42 @@ class _Counted(NamedTuple):
     rows: int
     dropped: int
     summary: Any
+    error: RowError | None = None
+
+
+class _Side(NamedTuple):
+    """Columns that are read for the model's rows, and have no say in which those are."""
+
+    names: Sequence[str] = ()
+    optional: Collection[str] = ()
 
 
 def _summarise(
     read: Callable[[pd.DataFrame], Frame], function: Callable[[Frame], Any], partition: pd.DataFrame
 ) -> _Counted:
-    frame = read(partition)
-    return _Counted(len(frame), frame.dropped, function(frame) if len(frame) else None)
+    try:
+        frame = read(partition)
+        return _Counted(len(frame), frame.dropped, function(frame) if len(frame) else None)
+    except RowError as error:
+        return _Counted(0, 0, None, error)
 
 
 def _merge(merge: Merge[Any], *parts: _Counted) -> _Counted:
+    for part in parts:
+        if part.error:
+            return part
     summaries = [part.summary for part in parts if part.rows]
     rows, dropped = sum(part.rows for part in parts), sum(part.dropped for part in parts)
     return _Counted(rows, dropped, reduce(merge, summaries) if summaries else None)
 
 
-def _read(extraction: Extraction, types: dict[str, ColumnType], partition: pd.DataFrame) -> Frame:
-    return replace(extraction(Data(partition)), types=types)
+def _read(
+    extraction: Extraction, side: _Side, types: dict[str, ColumnType], partition: pd.DataFrame
+) -> Frame:
+    frame = replace(extraction(data := Data(partition)), types=types)
+    others = replace(frame, columns=data.read(side.names))
+    others.complete(side.optional, "raise", None)
+    return replace(frame, columns={**frame.columns, **others.columns})
 
 
 def _head(frame: Frame) -> Frame:
@@ -53,13 +72,21 @@ def _head(frame: Frame) -> Frame:
     return Frame({name: head[name] for name in head.columns}, head.labels)
 
 
+def _only(data: Any, names: Collection[str | None]) -> Any:
+    """Select columns in the frame's own order, as Dask mistypes them in any other."""
+    return data[[name for name in data.columns if str(name) in names]]
+
+
 class DaskSource(Source):
     """The partitions of a Dask DataFrame, cut down to the columns that are used."""
 
     in_memory = False
 
-    def __init__(self, data: Any, extraction: Extraction) -> None:
-        used = list(extraction.names)
+    def __init__(
+        self, data: Any, extraction: Extraction, keep: Sequence[str] = (), side: _Side | None = None
+    ) -> None:
+        side = side or _Side()
+        used = [*extraction.names, *side.names]
         for option, name in ("weights", WEIGHTS), ("offset", OFFSET), ("subset", "subset="):
             given = getattr(extraction, option)
             if is_dask_collection(given):
@@ -69,13 +96,27 @@ class DaskSource(Source):
                 used.append(given)
             elif given is not None and not np.isscalar(given):
                 raise DataError(f"On Dask, {option} must be a column's name or a Dask Series.")
-        named = Data(data._meta)
-        named.read(used)
-        self._partitions = data[[named.names[name] for name in dict.fromkeys(used)]].to_delayed()
-        self._read = partial(_read, extraction, {})
+        Data(data._meta).read([*used, *keep])
+        self._extraction, self.snapshot = extraction, Snapshot(data)
+        self._kept = _only(data, {*used, *keep})
+        self._partitions = _only(data, set(used)).to_delayed()
+        self._read = partial(_read, extraction, side, {})
         self.sample = self._sample()
-        types = {n: ColumnType.of(self.sample[n], categories=False) for n in extraction.names}
-        self._read = partial(_read, extraction, types)
+        names = *extraction.names, *side.names
+        types = {name: ColumnType.of(self.sample[name], categories=False) for name in names}
+        self._read = partial(_read, extraction, side, types)
+
+    @property
+    def data(self) -> Any:
+        """The caller's frame or, after pickling, the columns of it that were used or kept."""
+        return self._kept if self.snapshot.data is None else self.snapshot.data
+
+    def beside(self, side: _Side) -> "DaskSource":
+        """Read the same rows, with more columns."""
+        for name in side.names:
+            if self.snapshot.data is None and name not in map(str, self._kept.columns):
+                raise out_of_reach(name)
+        return DaskSource(self.data, self._extraction, (), side)
 
     def _sample(self) -> Frame:
         """Read as few partitions as will give a complete row."""
@@ -96,7 +137,10 @@ class DaskSource(Source):
         level = [leaf(partition) for partition in partitions or self._partitions]
         while len(level) > 1:
             level = [branch(*level[at : at + _BRANCHES]) for at in range(0, len(level), _BRANCHES)]
-        return _Counted(*level[0].compute())
+        found = _Counted(*level[0].compute())
+        if found.error:
+            raise found.error
+        return found
 
     def reduce(self, function: Callable[[Frame], Summary], merge: Merge[Summary]) -> Summary:
         return cast(Summary, self.counted(function, merge).summary)
@@ -107,6 +151,10 @@ class DaskSource(Source):
 
 def _then(first: Callable[[Any], Any], second: Callable[[Any], Any], value: Any) -> Any:
     return second(first(value))
+
+
+def _paired(main: Callable[[Frame], Table], side: Callable[[Frame], Table], frame: Frame) -> Table:
+    return replace(main(frame), side=side(frame))
 
 
 def _fold(function: Callable[[Table], Any], merge: Merge[Any], size: int, table: Table) -> Any:
@@ -145,9 +193,22 @@ class DaskRows(Rows):
         return cast(Summary, found.summary)
 
     def transform(self, function: Callable[[Table], Table]) -> Rows:
-        rows = DaskRows(self._source, partial(_then, self._encode, function))
+        return self._remade(self._source, partial(_then, self._encode, function))
+
+    def _remade(self, source: DaskSource, encode: Callable[[Frame], Table]) -> Self:
+        rows = type(self)(source, encode)
         rows._counts = self._counts
         return rows
+
+    def header(self, typed: set[str], known: set[str]) -> Data:
+        lost = typed - known if self._source.snapshot.data is None else ()
+        return Data(dict.fromkeys([*self._source.data.columns, *lost]))
+
+    def source(self, names: Sequence[str], optional: Collection[str]) -> Source:
+        return self._source.beside(_Side(names, optional))
+
+    def with_side(self, side: Self) -> Self:
+        return self._remade(side._source, partial(_paired, self._encode, side._encode))
 
 
 def map_partitions(
@@ -160,5 +221,4 @@ def map_partitions(
         raise DataError("On Dask, offset must be a column's name, a number or a Dask Series.")
     apply = function if offset is None else partial(function, offset=offset)
     meta = apply(data._meta)  # an absent column is reported now, not when the result is computed
-    used = [name for name in data.columns if str(name) in wanted or name == offset]
-    return data[used].map_partitions(apply, meta=meta)
+    return _only(data, {*wanted, offset}).map_partitions(apply, meta=meta)

@@ -1,13 +1,9 @@
 """A model's own copy of its rows, which can be replayed in chunks."""
 
-import os
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,11 +12,11 @@ from numpy.typing import NDArray
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_bases.errors import DataError
 
-from .columns import Column, Labels, as_series, is_missing
-from .containers import aligned
+from .columns import Column, Labels
+from .containers import Data
 from .frame import Frame
+from .threads import threaded
 
-Item = TypeVar("Item")
 Summary = TypeVar("Summary")
 Merge: TypeAlias = Callable[[Summary, Summary], Summary]
 #: Finds a column of the data, by name, in a table that holds it as it is.
@@ -36,16 +32,17 @@ class Table:
     response: FloatArray | None = None
     weights: FloatArray | None = None
     offset: FloatArray | None = None
+    side: "Table | None" = None  #: the same rows, as the design that `beside` gave reads them
 
     def __len__(self) -> int:
         return int(self.numbers.shape[1])
 
     def __getitem__(self, rows: "slice | IntArray") -> "Table":
-        vectors = self.response, self.weights, self.offset
+        vectors = self.response, self.weights, self.offset, self.side
         return Table(
             self.numbers[:, rows] if isinstance(rows, slice) else self.numbers.take(rows, axis=1),
             tuple(labels[rows] for labels in self.labels),
-            *(None if vector is None else vector[rows] for vector in vectors),
+            *(None if vector is None else vector[rows] for vector in vectors),  # type: ignore[arg-type]
         )
 
     def chunks(self, size: int) -> list["Table"]:
@@ -53,31 +50,6 @@ class Table:
         if len(self) <= size:
             return [self]
         return [self[start : start + size] for start in range(0, len(self), size)]
-
-
-def cores() -> int:
-    """Count the cores that this process may use."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return count or 1
-
-
-def threaded(function: Callable[[Item], Summary], items: Sequence[Item]) -> Iterator[Summary]:
-    """Apply `function` on all cores, in order, holding few results at a time.
-
-    The threads end with the call, so a process can fork safely afterwards.
-    """
-    workers = min(cores(), len(items))
-    if workers <= 1:
-        yield from map(function, items)
-        return
-    with ThreadPoolExecutor(workers) as pool:
-        running: deque[Future[Summary]] = deque()
-        for item in items:
-            running.append(pool.submit(function, item))
-            if len(running) > workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
 
 
 class Rows(ABC):
@@ -136,10 +108,25 @@ class Rows(ABC):
         """Pick these rows' entries from `values`, the argument called `name`.
 
         `values` is a Series, matched by index; an array with one entry for each row of the
-        caller's data, or for each of these rows; or the name of a column that was kept, or that the
-        formula uses as it is.
+        caller's data, or for each of these rows; or the name of any of its columns.
         """
         raise _needs_memory(f"{name}=")
+
+    @abstractmethod
+    def header(self, typed: set[str], known: set[str]) -> Data:
+        """Give data with the names of the caller's columns.
+
+        If those are gone, a name that is `typed` is taken for a column, unless it is `known` to
+        mean something else and the model holds no such column.
+        """
+
+    @abstractmethod
+    def source(self, names: Sequence[str], optional: Collection[str]) -> "Source":
+        """Read other columns of these rows. Only the `optional` ones may lack a value."""
+
+    @abstractmethod
+    def with_side(self, side: Self) -> Self:
+        """Give each table its `Table.side`, from rows that were made from a `source`."""
 
 
 def _needs_memory(what: str) -> DataError:
@@ -149,63 +136,24 @@ def _needs_memory(what: str) -> DataError:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class MemoryRows(Rows):
-    """Rows held in this process."""
+class Source(ABC):
+    """Complete rows whose expressions are still being learnt, in one frame or in many."""
 
-    in_memory = True
+    sample: Frame  #: some of the rows, at least one; all of them if `in_memory`
+    in_memory: bool
 
-    _table: Table
-    _origin: Frame  #: where the rows stood in the caller's data, and any columns kept from it
-    _labelled: bool
-    _find: Finder | None = None
+    @abstractmethod
+    def reduce(self, function: Callable[[Frame], Summary], merge: Merge[Summary]) -> Summary:
+        """Summarise each frame that has rows, and merge the summaries."""
 
-    @property
-    def nobs(self) -> int:
-        return len(self._table)
+    @abstractmethod
+    def rows(self, encode: Callable[[Frame], Table], find: Finder) -> Rows:
+        """Evaluate the frames into the model's own rows."""
 
-    @property
-    def dropped(self) -> int:
-        return self._origin.dropped
 
-    @cached_property
-    def index(self) -> "pd.Index[Any] | None":
-        return self._origin.labels if self._labelled else None
-
-    def reduce(
-        self, function: Callable[[Table], Summary], merge: Merge[Summary], size: int
-    ) -> Summary:
-        if self.nobs <= size:
-            return function(self._table)
-        return reduce(merge, threaded(function, self._table.chunks(size)))
-
-    def transform(self, function: Callable[[Table], Table]) -> Rows:
-        return replace(self, _table=function(self._table))
-
-    def take(self, positions: IntArray) -> Rows:
-        return replace(self, _table=self._table[positions], _origin=self._origin.take(positions))
-
-    def align(self, values: Any, name: str) -> NDArray[Any]:
-        origin = self._origin
-        by_label = self._labelled and isinstance(values, pd.Series)
-        if isinstance(values, str):
-            found = self._find(self._table, values) if self._find else None
-            column = origin[values] if values in origin.columns else found
-            if column is None:
-                raise DataError(
-                    f"The model kept no column {values!r}. Pass {name}=data[{values!r}] instead, "
-                    f"or give from_formula keep={values!r}."
-                )
-        elif by_label and not values.index.equals(origin.index):
-            column = aligned(values, origin.labels, name)
-        elif hasattr(values, "__len__") and len(values) == self.nobs != len(origin.index):
-            column = aligned(values, self.nobs, name)
-        else:
-            column = replace(origin, columns={name: aligned(values, len(origin.index), name)})[name]
-        if (missing := is_missing(column)).any():
-            raise DataError(f"{name} is missing in {origin.first(missing)}.")
-        return np.asarray(as_series(column))
-
-    @property
-    def table(self) -> Table:
-        return self._table
+def no_rows(dropped: int, worst: str | None = None) -> DataError:
+    """Word the error for data that leave nothing to fit."""
+    cause = "the data or subset is empty, or every weight is 0"
+    if dropped:
+        cause = f"all {dropped} have a missing value" + f", most often in {worst}" * bool(worst)
+    return DataError(f"There are no rows to fit: {cause}.")

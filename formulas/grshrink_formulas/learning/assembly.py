@@ -174,9 +174,8 @@ class Assembler:
             columns,
             tuple(self._numbers(each) for each in by if not each.categorical),
             tuple(self._category(each) for each in by if each.categorical),
-            basis=self._learnt.bases[planned],
             arguments=tuple(map(self._numbers, arguments)),
-            regular=self._learnt.regular[planned],
+            **self._learnt.smooths[planned],
         )
         if not isinstance(term.basis, Mix):
             check_term(name, term.width)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from grshrink_bases import Basis
 from grshrink_bases.errors import DataError
 
 from ..design.encoder import Encoder
+from ..design.response import Support
 from ..expressions.times import clock_of
-from ..frames.rows import Rows, Table, threaded
+from ..frames.rows import Rows, Table
+from ..frames.threads import threaded
 from ..limits import MAX_MAGNITUDE, check_magnitude
 from .plan import Plan, Special, Variable
-from .summaries import Distinct, Levels, Ranges, evenly_spaced, merge_each
+from .summaries import LevelRanges, Levels, Ranges, evenly_spaced, grid_step, merge_each
 from .transforms import distinct_points, learnt_basis
 
 _CHUNK_ROWS = 2**21
@@ -32,54 +34,76 @@ class Learnt:
 
     encoder: Encoder  #: with each factor's levels
     ranges: Ranges  #: of each row of `Table.numbers`
-    response_mean: float
-    bases: dict[Special, Basis]
-    regular: dict[Special, bool]
+    response_mean: float  #: less the offset
+    support: Support | None
+    smooths: dict[Special, dict[str, Any]]  #: the learnt fields of each `SmoothTerm`
 
 
-def _summarise(
-    factors: Sequence[str], smooths: Sequence[tuple[Basis, list[int]]], table: Table
-) -> list[Any]:
-    assert table.response is not None
-    with np.errstate(all="ignore"):
-        net = table.response if table.offset is None else table.response - table.offset
+class _Smooth(NamedTuple):
+    """Where a table holds what a smooth learns from."""
 
-    def points(smooth: tuple[Basis, list[int]]) -> list[Distinct]:
-        return distinct_points(smooth[0], [table.numbers[row] for row in smooth[1]])
+    basis: Basis
+    rows: list[int]  #: of `Table.numbers`
+    by: int | None  #: among `Table.labels`
 
+    def summarise(self, table: Table) -> list[list[Any]]:
+        variables = [table.numbers[row] for row in self.rows]
+        ranges = [] if self.by is None else [LevelRanges.of(table.labels[self.by], variables)]
+        return [distinct_points(self.basis, variables), ranges]
+
+
+def _summarise(factors: Sequence[str], smooths: Sequence[_Smooth], table: Table) -> list[Any]:
+    response = []
+    if table.response is not None:
+        with np.errstate(all="ignore"):
+            net = table.response if table.offset is None else table.response - table.offset
+        response = [Ranges.of(net[None]), Support.of(table.response)]
     alone = _THREADED_ROWS < len(table) < _CHUNK_ROWS  # full chunks already share the cores
     levels = [Levels.of(name, labels) for name, labels in zip(factors, table.labels, strict=True)]
-    found = list(threaded(points, smooths) if alone else map(points, smooths))
-    return [Ranges.of(table.numbers), Ranges.of(net[None]), levels, found]
+    found = list((threaded if alone else map)(lambda each: each.summarise(table), smooths))
+    return [Ranges.of(table.numbers), response, levels, found]
 
 
 def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
     """Read the rows once, and learn all that the terms need."""
     smooths = {
-        term: (term.basis, [plan.numeric[each.slot].start for each in term.arguments])
+        term: _Smooth(
+            term.basis,
+            [plan.numeric[each.slot].start for each in term.arguments],
+            term.by.slot if term.by and term.by.categorical else None,
+        )
         for term in plan.terms
         if isinstance(term, Special) and term.basis is not None
     }
     factors = [each.name for each in encoder.categorical]
     summarise = partial(_summarise, factors, list(smooths.values()))
-    ranges, response, levels, distinct = rows.reduce(summarise, merge_each, _CHUNK_ROWS)
+    ranges, response, levels, points = rows.reduce(summarise, merge_each, _CHUNK_ROWS)
     _check_sizes(ranges, [v.name for v in encoder.numeric for _ in range(v.width)])
-    _check_sizes(response, [encoder.response.name])
+    if encoder.response:
+        _check_sizes(response[0], [encoder.response.name])
     for term in plan.terms if factors else ():
         for variable in term if isinstance(term, tuple) else filter(None, [term.by]):
             _check_text(variable, levels, ranges.count)
-    bases, regular = {}, {}
-    for (term, (basis, _)), points in zip(smooths.items(), distinct, strict=True):
-        bases[term] = learnt_basis(basis, points, term.name)
-        values = points[0].kept
-        series = len(term.arguments) == values.ndim == 1 and len(values) == ranges.count > 2
-        timed = clock_of(plan.numeric[term.arguments[0].slot].expression) is not None
-        regular[term] = series and (timed or evenly_spaced(values))
     if factors:
         pairs = zip(encoder.categorical, levels, strict=True)
         known = tuple(replace(variable, levels=found.levels) for variable, found in pairs)
         encoder = replace(encoder, categorical=known)
-    return Learnt(encoder, ranges, float(response.mean[0]), bases, regular)
+    learnt = {}
+    for (term, smooth), (distinct, by) in zip(smooths.items(), points, strict=True):
+        values, thinned = distinct[0].kept, distinct[0].halvings
+        line = len(smooth.rows) == values.ndim == 1 and len(values) > 2 and not thinned
+        timed = clock_of(plan.numeric[term.arguments[0].slot].expression) is not None
+        learnt[term] = {
+            "basis": learnt_basis(smooth.basis, distinct, term.name),
+            "regular": line and len(values) == ranges.count and (timed or evenly_spaced(values)),
+            "gridded": line and (timed or grid_step(values) is not None),
+            "distinct": len(values) << thinned,
+        }
+        if smooth.by is not None:
+            order = encoder.categorical[smooth.by].levels or ()
+            learnt[term]["level_limits"] = np.array([by[0].ends[level] for level in order])
+    mean, support = (float(response[0].mean[0]), response[1]) if response else (0.0, None)
+    return Learnt(encoder, ranges, mean, support, learnt)
 
 
 def _check_sizes(ranges: Ranges, names: Sequence[str]) -> None:

@@ -7,29 +7,21 @@ One that several terms use is computed once, and gets one place in the `Table`.
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from grshrink_bases import Basis, SplineTerm, mix, s
-from grshrink_bases.errors import DataError, FormulaError, unknown
+from grshrink_bases.errors import FormulaError, unknown
 
 from ..design.encoder import Categorical, Numeric
 from ..expressions.operations import unwrapped
 from ..expressions.tree import Call, Name, Node, columns_of
 from ..frames.columns import Labels
-from ..frames.sources import Source
+from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
-from ..parsing.binding import Unlearnt
+from ..parsing.model import Bound, function_of
 from .transforms import as_number, constants, learn, sample_of, unlearnt_basis
-
-
-class Bound(NamedTuple):
-    """An atom whose names have been given their meanings."""
-
-    name: str
-    node: Node
-    tree: ast.expr | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -52,12 +44,6 @@ class Special:
     arguments: list[Variable]
     basis: Basis | None = None
     by: Variable | None = None
-
-
-def function_of(node: Node) -> Any:
-    """Give the formula function that `node` is a call of, if any."""
-    operation = node.operation if isinstance(node, Call) else None
-    return operation.function if isinstance(operation, Unlearnt) else None
 
 
 @dataclass(eq=False)
@@ -97,16 +83,6 @@ class Plan:
             return False
         one, other = (unwrapped(self.categorical[each.slot].expression) for each in (parts[0], by))
         return one == other
-
-    def outcome(self, atom: Bound) -> Numeric:
-        """Plan the response or an offset."""
-        node = learn(atom.node, self.source, atom.name)
-        sample = sample_of(node, self.source, atom.name)
-        if hasattr(sample, "tz"):
-            raise DataError(f"{atom.name} holds dates; subtract a date to model a duration.")
-        if isinstance(sample, np.ndarray) and sample.ndim != 1:
-            raise DataError(f"{atom.name} has {sample.shape[1]} columns, but must have one.")
-        return Numeric(atom.name, as_number(node, self.source, atom.name))
 
     def _smooth(self, atom: Bound, function: SplineTerm) -> Special:
         call, tree = atom.node, atom.tree

@@ -213,3 +213,45 @@ def evenly_spaced(values: FloatArray) -> bool:
         if steps[0] < 0.85 * usual:
             return False
     return bool(steps[int(0.8 * len(steps))] <= 1.15 * usual)
+
+
+def grid_step(values: FloatArray) -> float | None:
+    """Find the step of the grid that sorted distinct `values` lie on, if there is one.
+
+    A fifth of the gaps must be one step, and all must be whole steps to within 15% of one, as
+    months are in days. A long gap gets a further 1% for each step, since the step is estimated.
+
+    >>> grid_step(np.array([0.0, 2, 4, 10, 12])), grid_step(np.array([0.0, 2, 5, 10, 17]))
+    (2.0, None)
+    """
+    if len(values) < 3:
+        return None
+    for part in values[:64], values:  # most variables fail on their first few values
+        gaps = part[1:] - part[:-1]
+        single = gaps[gaps < 1.5 * gaps.min()]
+        if 5 * len(single) < len(gaps):
+            return None
+    steps = gaps / (step := float(single.mean()))
+    return step if (np.abs(steps - np.rint(steps)) <= 0.14 + 0.01 * steps).all() else None
+
+
+@dataclass(frozen=True)
+class LevelRanges:
+    """For each level of a factor, the least and greatest value of some variables, (d, 2)."""
+
+    ends: dict[Hashable, FloatArray]
+
+    @classmethod
+    def of(cls, labels: Labels, variables: Sequence[FloatArray]) -> "LevelRanges":
+        low, high = (np.full((len(variables), len(labels.levels)), x) for x in (np.inf, -np.inf))
+        for at, values in enumerate(variables):
+            np.minimum.at(low[at], labels.codes, values)
+            np.maximum.at(high[at], labels.codes, values)
+        return cls(dict(zip(labels.levels, np.stack([low.T, high.T], axis=-1), strict=True)))
+
+    def merge(self, other: "LevelRanges") -> "LevelRanges":
+        ends = self.ends | other.ends
+        for level in self.ends.keys() & other.ends.keys():
+            both = np.stack([self.ends[level], other.ends[level]])
+            ends[level] = np.column_stack([both[..., 0].min(axis=0), both[..., 1].max(axis=0)])
+        return LevelRanges(ends)

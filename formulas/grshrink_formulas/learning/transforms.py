@@ -20,7 +20,7 @@ from ..expressions.times import Elapsed, clock_of
 from ..expressions.tree import Call, Constant, Name, Node, columns_of
 from ..frames.columns import Column, Labels, Times, as_labels, as_series
 from ..frames.frame import Frame
-from ..frames.sources import Source
+from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
 from ..parsing.binding import Unlearnt
 from .summaries import Distinct, Spread, merge_each

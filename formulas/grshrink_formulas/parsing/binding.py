@@ -199,6 +199,8 @@ class Binder:
             raise FormulaError(f"{name}() needs a variable.")
         if function in ("I", "offset", "random") and (len(tree.args) > 1 or tree.keywords):
             raise FormulaError(f"{name}() takes one variable and no options.")
+        if function == "cbind":
+            return Call(Builtin("column_stack"), tuple(map(self.variable, tree.args)))
         if function == "I":
             return self._bind(tree.args[0], True)
         if isinstance(function, SplineTerm) and isinstance(tree.args[-1], ast.Constant):

@@ -48,13 +48,15 @@ _Products = dict[frozenset[str], Product]
 class Formula(NamedTuple):
     """A formula with its operators multiplied out."""
 
-    response: Atom
+    response: Atom | None
     intercept: bool
     terms: tuple[Product, ...]
     removed: tuple[Atom, ...]  #: the atoms that were typed but are in no term
 
 
-def parse(formula: str, columns: Iterable[str], reserved: Iterable[str] = ()) -> Formula:
+def parse(
+    formula: str, columns: Iterable[str], reserved: Iterable[str] = (), *, response: bool = True
+) -> Formula:
     """Expand `formula`. A dot means the `columns` that are neither `reserved` nor the response.
 
     >>> parsed = parse("y ~ .^2 - x", ["x", "y", "z"])
@@ -63,9 +65,14 @@ def parse(formula: str, columns: Iterable[str], reserved: Iterable[str] = ()) ->
     """
     if not isinstance(formula, str):
         raise FormulaError(f'A formula is a string such as "y ~ s(x)", not {formula!r}.')
-    if not _tree(formula)[2]:
+    left, _, dotted = _tree(formula)
+    if response and left is None:
+        raise _no_response(formula)
+    if not response and (left or dotted):
+        raise FormulaError(f'Name the terms, and no response, as in "~ s(x) + g", not {formula!r}.')
+    if left is None or not dotted:
         return _expanded(formula, ())
-    taken = {*reserved, *names_in(_tree(formula)[0].tree)}
+    taken = {*reserved, *names_in(left.tree)}
     return _expanded(formula, tuple(name for name in columns if name not in taken))
 
 
@@ -115,7 +122,7 @@ def _restore(code: str, template: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _tree(formula: str) -> tuple[Atom, Any, bool]:
+def _tree(formula: str) -> tuple[Atom | None, Any, bool]:
     """Give the response, patsy's tree of the right-hand side, and whether that has a dot."""
     code = _SPELLINGS.sub(_respell, " ".join(formula.splitlines()))
     try:
@@ -125,12 +132,17 @@ def _tree(formula: str) -> tuple[Atom, Any, bool]:
         raise FormulaError(f"Cannot read the formula: {error.message}.\n{where}") from None
     except (SyntaxError, AssertionError, ValueError) as error:
         raise FormulaError(f"Cannot read the formula {formula!r}: {error}") from None
-    if len(tree.args) != 2 or tree.args[0].type != "PYTHON_EXPR":
-        raise FormulaError(
-            f'A formula needs one response before its "~", as in "y ~ x", not {formula!r}. '
-            "Put arithmetic on the response inside I()."
-        )
-    return _atom(tree.args[0].token.extra), tree.args[1], _DOT in code
+    *left, right = tree.args
+    if left and left[0].type != "PYTHON_EXPR":
+        raise _no_response(formula)
+    return _atom(left[0].token.extra) if left else None, right, _DOT in code
+
+
+def _no_response(formula: str) -> FormulaError:
+    return FormulaError(
+        f'A formula needs one response before its "~", as in "y ~ x", not {formula!r}. Put '
+        "arithmetic on the response inside I(), and binomial counts in cbind(successes, failures)."
+    )
 
 
 @lru_cache(maxsize=4096)

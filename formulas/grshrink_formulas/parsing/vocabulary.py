@@ -20,6 +20,7 @@ FUNCTIONS: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
     "abs": np.abs,
     "c": lambda *values: list(values),
+    "cbind": "cbind",
     "factor": "C",
     "ifelse": np.where,
     "pmax": np.maximum,

@@ -24,6 +24,10 @@ class SmoothTerm(Term):
     basis: Basis = field()
     arguments: tuple[Numbers, ...]
     regular: bool = False  #: whether its variable is a series without repeats
+    gridded: bool = False  #: whether it has one variable, which is a time or lies on a grid
+    distinct: int = 0  #: the distinct values of its first variable; an estimate past a million
+    #: (copies, variables, 2): each level's least and greatest values, under a factor ``by``.
+    level_limits: FloatArray | None = None
 
     parametric, has_grid = False, True
 

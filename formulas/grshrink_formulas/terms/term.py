@@ -77,6 +77,9 @@ class Term:
     codings: tuple[tuple[tuple[int, bool], ...], ...] = field(default=(), init=False)
     basis: Basis | None = field(default=None, init=False)
     regular: bool = field(default=False, init=False)
+    gridded: bool = field(default=False, init=False)
+    distinct: int = field(default=0, init=False)
+    level_limits: FloatArray | None = field(default=None, init=False)
 
     #: Whether its coefficients mean something singly, so that tables list them.
     parametric: ClassVar[bool] = True

@@ -5,7 +5,7 @@ from typing import Any
 from grshrink_formulas.design.encoder import Categorical, Encoder, Numeric
 from grshrink_formulas.design.frozen import Design
 from grshrink_formulas.expressions.operations import Accessor, Builtin
-from grshrink_formulas.expressions.remembered import PatsySpline, Spline
+from grshrink_formulas.expressions.remembered import Event, PatsySpline, Spline
 from grshrink_formulas.expressions.times import Elapsed
 from grshrink_formulas.expressions.tree import Call, Constant, Name
 from grshrink_formulas.frames.columns import ColumnType
@@ -25,7 +25,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "NumericTerm": (NumericTerm, f"{_TERM} order shift bounds"),
     "FactorTerm": (FactorTerm, f"{_TERM} order codings effects"),
     "RandomTerm": (RandomTerm, _TERM),
-    "SmoothTerm": (SmoothTerm, f"{_TERM} basis arguments regular"),
+    "SmoothTerm": (SmoothTerm, f"{_TERM} basis arguments regular gridded distinct level_limits"),
     "Numbers": (Numbers, "name suffixes slot lookup clock"),
     "Category": (Category, "name levels slot contrasts"),
     "Coding": (Contrasts, "reduced_names full_names reference reduced full"),
@@ -40,6 +40,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Member": (Accessor, "path called"),
     "Spline": (Spline, "basis"),
     "PatsySpline": (PatsySpline, "name knots degree constraints"),
+    "Event": (Event, "levels"),
     "Elapsed": (Elapsed, "origin zone"),
 }
 

@@ -16,7 +16,7 @@ from grshrink.priors.normal import evidence
 from grshrink.priors.normal.evidence import Likelihood, Regression
 from grshrink.r import crosscheck
 from grshrink_bases.basis import Shape
-from grshrink_formulas.frames.rows import MemoryRows
+from grshrink_formulas.frames.memory import MemoryRows
 
 
 def simulate(functions, n, sigma, seed=0):
