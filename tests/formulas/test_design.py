@@ -61,7 +61,7 @@ def assert_matches_patsy(formula):
     np.testing.assert_allclose(
         expected @ design.report(coefficients), raw @ coefficients, atol=1e-8
     )
-    np.testing.assert_allclose(design.response(rows.table) + design.response_shift, y[:, 0])
+    np.testing.assert_allclose(rows.table.response, y[:, 0])
     assert np.linalg.matrix_rank(raw @ coefficients) == np.linalg.matrix_rank(expected)
 
 
@@ -241,3 +241,14 @@ def test_a_smooth_by_a_factor_knows_where_each_level_ends(data):
     limits = prepare("y ~ s(x, z, by=h)", data)[0].terms[-1].level_limits
     expected = FRAME.groupby("h", observed=True)[["x", "z"]].agg(["min", "max"])
     np.testing.assert_array_equal(limits.reshape(2, 4), expected)
+
+
+def test_the_columns_of_excluded_terms_are_not_needed():
+    design, rows = prepare("y ~ s(x, by=h) + z:k + random(g) + offset(k)", FRAME)
+    left_out = [design.find("random(g)"), design.find("z:k")]
+    table = design.new_rows(FRAME[["x", "h", "k"]].assign(z=np.nan), exclude=left_out).rows.table
+    at = design.find("s(x)")
+    np.testing.assert_array_equal(*(dense(design.term_block(at, t)) for t in (table, rows.table)))
+    np.testing.assert_array_equal(table.offset, FRAME.k)
+    with pytest.raises(ValueError, match=r"exclude=\['random\(g\)'\]"):
+        design.new_rows(FRAME.drop(columns="g"))

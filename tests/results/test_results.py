@@ -54,7 +54,7 @@ def test_clusters_can_be_named_once_their_column_is_kept():
     named, given = (model.fit("ols", cov_type="cluster", groups=g) for g in ("tax", BOSTON.tax))
     pd.testing.assert_series_equal(named.bse, given.bse)
     with pytest.raises(GRShrinkError, match="keep="):
-        model.fit("ols", cov_type="cluster", groups="rad")
+        pickle.loads(pickle.dumps(model)).fit("ols", cov_type="cluster", groups="rad")
 
 
 def test_summary_col_sets_our_results_beside_least_squares():

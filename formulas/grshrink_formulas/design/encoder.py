@@ -13,7 +13,7 @@ from grshrink_bases.errors import DataError
 
 from ..expressions.evaluation import evaluate, finite_numbers
 from ..expressions.operations import unwrapped
-from ..expressions.tree import Name, Node
+from ..expressions.tree import Name, Node, columns_of
 from ..frames.columns import Column, ColumnType, Labels, as_labels, listed
 from ..frames.frame import OFFSET, WEIGHTS, Frame
 from ..frames.rows import Table
@@ -58,7 +58,8 @@ class Categorical:
             unseen = known.codes < 0
             raise DataError(
                 f"{self.name} has the level {labels[unseen].seen()[0]!r}, which was not in the "
-                f"training rows. The known levels are {listed(self.levels)}."
+                f"training rows. The known levels are {listed(self.levels)}. A term random(...) "
+                "in its place would predict new levels."
             )
         return known
 
@@ -91,21 +92,23 @@ class Encoder:
         only: Collection[str] | None = None,
         check: Check | None = None,
     ) -> Table:
-        """Evaluate on complete rows. With `only`, the variables not named there are zero."""
+        """Evaluate on complete rows. With `only`, whatever reads any other column is zero."""
+
+        def is_wanted(variable: Numeric | Categorical) -> bool:
+            return only is None or all(name in only for name in columns_of(variable.expression))
+
         count = len(frame)
         width = self.numeric[-1].start + self.numeric[-1].width if self.numeric else 0
         numbers = (np.empty if only is None else np.zeros)((width, count))
         if count:
-            _fill(numbers, [v for v in self.numeric if only is None or v.name in only], frame)
+            _fill(numbers, [*filter(is_wanted, self.numeric)], frame)
         labels = tuple(
             each.evaluate(frame)
-            if count and (only is None or each.name in only)
+            if count and is_wanted(each)
             else Labels(np.zeros(count, dtype=np.int32), each.levels or ())
             for each in self.categorical
         )
-        if only is not None:
-            return Table(numbers, labels)
-        offsets = [_vector(each, frame) for each in self.offsets]
+        offsets = [_vector(each, frame) for each in self.offsets if is_wanted(each)]
         if self.response and OFFSET in frame.columns:
             offsets.append(_vector(Numeric(OFFSET, Name(OFFSET)), frame))
         offset = np.sum(offsets, axis=0) if offsets else None

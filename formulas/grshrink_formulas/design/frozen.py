@@ -1,6 +1,6 @@
 """The frozen record of what training learnt, which turns any rows into raw columns."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -183,18 +183,6 @@ class Design:
         clock = self.terms[position].axes[axis].clock
         return values if clock is None else clock.display(values)
 
-    def response(self, table: Table) -> FloatArray:
-        """Give the response, less the offset and `response_shift`."""
-        assert table.response is not None
-        net = table.response if table.offset is None else table.response - table.offset
-        return net - self.response_shift
-
-    def weights(self, table: Table) -> FloatArray | None:
-        return table.weights
-
-    def offset(self, table: Table) -> FloatArray | None:
-        return table.offset
-
     @cached_property
     def _names(self) -> list[list[str]]:
         return [term.names() for term in self.terms]
@@ -243,14 +231,20 @@ class Design:
         weights: Any = None,
         response: bool = False,
         check: Check | None = None,
+        exclude: Collection[int] = (),
     ) -> NewRows:
         """Read new data as the training data were read.
 
         `offset` and `weights` are values or a column's name, and default to the column that
         training named. With `response`, that is read too, and passed to `check` as in
         `prepare`; rows of weight zero or of no trials are then left out.
+
+        The columns that only the terms at the positions `exclude` read are not needed. Those terms'
+        raw columns then mean nothing, so their coefficients must be set to zero.
         """
-        return new_rows(self.encoder, data, offset, weights, response, check, self.exog)
+        terms = [term for at, term in enumerate(self.terms) if at not in exclude]
+        options = {"offset": offset, "weights": weights, "response": response, "check": check}
+        return new_rows(self.encoder, terms, data, self.exog, **options)
 
     def lazily(self, function: Callable[..., Any], data: Any, offset: Any = None) -> Any:
         """Map ``function(partition, offset=)`` over a Dask DataFrame, to a lazy Series."""

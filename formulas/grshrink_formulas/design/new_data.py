@@ -1,6 +1,6 @@
 """Reading rows to predict."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from ..frames.frame import OFFSET, WEIGHTS, Frame
 from ..frames.memory import MemoryRows
 from ..frames.rows import Rows, Table
 from ..terms.term import Term
-from .encoder import Categorical, Encoder, Numeric
+from .encoder import Encoder
 from .response import Check, with_trials
 
 
@@ -71,25 +71,31 @@ def _finish(frame: Frame, table: Table, labelled: bool) -> NewRows:
     return NewRows(rows, complete, frame.index if labelled else None)
 
 
-def _columns(variables: Collection[Numeric | Categorical]) -> list[str]:
-    return list(dict.fromkeys(name for each in variables for name in columns_of(each.expression)))
-
-
 def new_rows(
     encoder: Encoder,
+    terms: Sequence[Term],
     given: Any,
+    exog: str | None,
+    *,
     offset: Any,
     weights: Any,
     response: bool,
     check: Check | None,
-    exog: str | None,
 ) -> NewRows:
-    """Evaluate every term on the complete rows of `given`."""
+    """Evaluate `terms`, and the offsets, on the complete rows of `given`."""
     outcome = [encoder.response] if response and encoder.response else []
     if exog and response:
         raise DataError("A model of arrays cannot find its response in new data.")
-    names = _columns((*encoder.numeric, *encoder.categorical, *encoder.offsets, *outcome))
-    data, labelled = _read(given, encoder, names, exog)
+    others = (name for each in (*encoder.offsets, *outcome) for name in columns_of(each.expression))
+    names = dict.fromkeys([*(name for term in terms for name in term.variables), *others])
+    data, labelled = _read(given, encoder, list(names), exog)
+    for name in (name for name in names if name not in data.names):
+        readers = [term for term in terms if name in term.variables]
+        if readers and all(term.exchangeable for term in readers):
+            raise DataError(
+                f"The new data have no column {name!r}. To predict for the population, pass "
+                f"exclude={[term.name for term in readers]}."
+            )
     columns = data.read(names)
     if offset is None and encoder.offset == OFFSET:
         raise DataError("The model has an offset, so new rows need offset= too (0 for none).")
@@ -106,7 +112,7 @@ def new_rows(
         frame = frame.complete(encoder.optional, "drop", WEIGHTS if weights is not None else None)
     else:
         frame = frame.complete((*encoder.optional, WEIGHTS), "drop", None)
-    return _finish(frame, encoder(frame, response=response, check=check), labelled)
+    return _finish(frame, encoder(frame, response=response, only=names, check=check), labelled)
 
 
 def term_rows(encoder: Encoder, term: Term, given: Any, exog: str | None) -> NewRows:
@@ -114,6 +120,4 @@ def term_rows(encoder: Encoder, term: Term, given: Any, exog: str | None) -> New
     data, labelled = _read(given, encoder, term.variables, exog)
     frame = Frame(data.read(term.variables), data.index, types=encoder.types)
     frame = frame.complete(encoder.optional, "drop", None)
-    variables: list[Numeric | Categorical] = [*encoder.numeric, *encoder.categorical]
-    only = {v.name for v in variables if set(columns_of(v.expression)) <= set(term.variables)}
-    return _finish(frame, encoder(frame, response=False, only=only), labelled)
+    return _finish(frame, encoder(frame, response=False, only=term.variables), labelled)
