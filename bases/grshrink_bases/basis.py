@@ -10,16 +10,11 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .blocks import Block, FloatArray, add, multiply, scale_rows, with_rows
+from .blocks import Block, FloatArray, add, multiply, scale_rows
 from .errors import DataError, FormulaError
 
 #: The most columns that one basis may have.
 MAX_COLUMNS = 5000
-
-#: Beyond the data, the share of their range over which a curve forgets its end slope.
-REACH = 0.1
-
-_TANGENT_STEP = 1e-6
 
 
 class Part(NamedTuple):
@@ -56,11 +51,13 @@ class Basis(ABC):
     priors shrink, are linear maps of them.
     """
 
-    #: Each variable's range, beyond which `block` extrapolates. Set by `learn`.
+    #: Each variable's range, beyond which a fitted function is extrapolated. Set by `learn`.
     limits: tuple[tuple[float, float], ...] = learnt(())
 
     #: Whether `learn` needs distinct rows, not each variable's distinct values.
     joint: ClassVar[bool] = False
+    #: Whether the functions repeat beyond the limits, so that there is nothing to extrapolate.
+    repeats: ClassVar[bool] = False
     #: Whether the data make each part orthogonal to a constant and to earlier polynomial parts.
     orthogonal: ClassVar[bool] = False
 
@@ -118,6 +115,10 @@ class Basis(ABC):
         """Rival priors for a basis with one part of knots, which the default averages over."""
         return ()
 
+    def landmarks(self, axis: int) -> FloatArray:
+        """Give values of a variable that lie as thickly as the functions can bend: the knots."""
+        return np.linspace(*self.limits[axis], round(self.width ** (1 / len(self.limits))))
+
     def refined(self) -> Self | None:
         """Make a finer basis for the same data, unless this one's size is final."""
         return None
@@ -152,40 +153,35 @@ class Basis(ABC):
     def block(self, x: FloatArray, derivative: int = 0, axis: int = 0) -> Block:
         """Evaluate the raw columns, or their first or second derivative, at any `x` (n, d).
 
-        Beyond the limits a curve leaves along its tangent, and bends within about `REACH` of
-        the range to the slope of the chord between its two ends. So a straight line goes
-        on straight, while a wiggle near the edge is not followed out to a far point.
+        Bare columns have no coefficients by which to forecast, as a `Continuation` does. Beyond
+        a limit they are turned half a turn about their value there, and after a whole range they
+        follow the chord. So a line stays straight, and a wiggle is never magnified.
         """
         if derivative not in (0, 1, 2):
             raise FormulaError(f"derivative must be 0, 1 or 2, not {derivative!r}.")
-        return self._extended(x, derivative, axis, 0)
+        return self._reflected(x, derivative, axis, len(self.limits) * (not self.repeats))
 
-    def _extended(self, x: FloatArray, derivative: int, axis: int, current: int) -> Block:
-        """Extrapolate along the variables from `current` on."""
-        if current == len(self.limits) or not len(x):
+    def _reflected(self, x: FloatArray, derivative: int, axis: int, count: int) -> Block:
+        """Extend the columns along the first `count` variables."""
+        if not count or not len(x):
             return self.inside(x, derivative, axis)
-        low, high = self.limits[current]
-        values = x[:, current]
+        low, high = self.limits[along := count - 1]
+        values, order = x[:, along], derivative * (along == axis)
         if values.min() >= low and values.max() <= high:
-            return self._extended(x, derivative, axis, current + 1)
+            return self._reflected(x, derivative, axis, along)
 
-        edge = x.copy()
-        edge[:, current] = values.clip(low, high)
-        rows = np.flatnonzero(values != edge[:, current])
-        order = derivative if axis == current else 0
-        end, far = np.where(values[rows] < low, [[low], [high]], [[high], [low]])
-        near = end + _TANGENT_STEP * (far - end)
-        tangent, chord = _slopes((values[rows] - end) / (end - far), order) / (end - far) ** order
-        tangent /= np.where(near == end, 1, (end - near) / (end - far))
+        def at(where: FloatArray, factors: FloatArray, lowered: int = 0) -> Block:
+            moved = np.where(np.arange(x.shape[1]) == along, where[:, None], x)
+            return scale_rows(self._reflected(moved, derivative - lowered, axis, along), factors)
 
-        def at(where: FloatArray, factors: FloatArray) -> Block:
-            moved = x[rows]
-            moved[:, current] = where
-            block = self._extended(moved, derivative - order, axis, current + 1)
-            return scale_rows(block, factors)
-
-        ends = at(end, tangent + chord + (order == 0)), at(near, -tangent), at(far, -chord)
-        return with_rows(self._extended(edge, derivative, axis, current + 1), rows, add(ends))
+        edge = values.clip(low, high)
+        mirrored, ranges = (2 * edge - values).clip(low, high), np.abs(values - edge) / (high - low)
+        if not order:
+            share = np.maximum(ranges, 1)
+            return add([at(edge, 1 + share), at(mirrored, -share)])
+        signs = np.where((ranges > 0) & (order == 2), -1.0, 1.0) * (ranges <= 1)
+        chord = (ranges > 1) * (order == 1) * np.sign(values - edge) / (high - low)
+        return add([at(mirrored, signs), at(edge, chord, order), at(mirrored, -chord, order)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -197,14 +193,6 @@ class BSplineBasis(Basis):
     @property
     def constant(self) -> FloatArray:
         return np.ones(self.width)
-
-
-def _slopes(distance: FloatArray, derivative: int) -> FloatArray:
-    """How much of `distance` (n,) is gone along the tangent, and how much along the chord."""
-    decay = np.exp(-distance / REACH)
-    if derivative == 0:
-        return np.array([REACH * (1 - decay), distance - REACH * (1 - decay)])
-    return np.array([decay, 1 - decay] if derivative == 1 else [-decay / REACH, decay / REACH])
 
 
 def as_points(variables: Sequence[ArrayLike]) -> FloatArray:

@@ -31,11 +31,29 @@ class Banded(NamedTuple):
     width: int
 
 
-Block: TypeAlias = FloatArray | Banded
+class Patch(NamedTuple):
+    """The product ``left @ right``, to be added to some rows and columns of a block."""
+
+    rows: IntArray
+    columns: slice
+    left: Banded
+    right: FloatArray
+
+
+class Patched(NamedTuple):
+    """A block in which some rows are dense but of low rank, as those beyond the data are."""
+
+    base: "Block"
+    patches: Sequence[Patch]
+
+
+Block: TypeAlias = FloatArray | Banded | Patched
 
 
 def shape(block: Block) -> tuple[int, int]:
     """Count the rows and columns of `block`."""
+    if isinstance(block, Patched):
+        return shape(block.base)
     if isinstance(block, Banded):
         return block.start.shape[1], block.width
     return block.shape[0], block.shape[1]
@@ -43,6 +61,11 @@ def shape(block: Block) -> tuple[int, int]:
 
 def dense(block: Block) -> FloatArray:
     """Write `block` out as an (n, width) array."""
+    if isinstance(block, Patched):
+        whole = np.array(dense(block.base))
+        for patch in block.patches:
+            whole[patch.rows, patch.columns] += multiply(patch.left, patch.right)
+        return whole
     if not isinstance(block, Banded):
         return block
     rows, padded = block.start.shape[1], block.width + RUN - 1
@@ -67,7 +90,14 @@ def multiply_all(blocks: Sequence[Block], coefficients: FloatArray) -> FloatArra
     total = np.zeros((rows, *coefficients.shape[1:]))
     for block in blocks:
         own = coefficients[first : (first := first + shape(block)[1])]
-        if isinstance(block, Banded) and rows >= COMPILED_ROWS:
+        if isinstance(block, Patched):
+            total += multiply(block.base, own)
+            for chosen, columns, left, right in block.patches:
+                if len(chosen) < len(right):
+                    total[chosen] += multiply(left, right) @ own[columns]
+                else:
+                    total[chosen] += multiply(left, right @ own[columns])
+        elif isinstance(block, Banded) and rows >= COMPILED_ROWS:
             from .kernels import banded_product
 
             padded = np.zeros((block.width + RUN - 1, own.size // block.width))
@@ -82,7 +112,7 @@ def scale_rows(block: Block, factors: FloatArray) -> Block:
     """Multiply each row by its entry of `factors` (n,)."""
     if isinstance(block, Banded):
         return block._replace(values=block.values * factors[:, None])
-    return block * factors[:, None]
+    return dense(block) * factors[:, None]
 
 
 def add(blocks: Sequence[Block]) -> Block:
@@ -94,26 +124,11 @@ def add(blocks: Sequence[Block]) -> Block:
     return Banded(start, np.concatenate([block.values for block in banded]), banded[0].width)
 
 
-def with_rows(block: Block, rows: IntArray, others: Block) -> Block:
-    """Copy `block`, with `others` in place of the given `rows`. They may have more bands."""
-    if not (isinstance(block, Banded) and isinstance(others, Banded)):
-        whole = np.array(dense(block))
-        whole[rows] = dense(others)
-        return whole
-    size = max(len(block.start), len(others.start)), shape(block)[0]
-    start, values = np.zeros(size, np.int32), np.zeros((*size, RUN))
-    start[: len(block.start)], values[: len(block.start)] = block.start, block.values
-    values[:, rows] = 0
-    start[: len(others.start), rows] = others.start
-    values[: len(others.start), rows] = others.values
-    return Banded(start, values, block.width)
-
-
 def as_banded(block: Block) -> Banded:
     """Cut dense rows into runs."""
     if isinstance(block, Banded):
         return block
-    rows, width = block.shape
+    block, (rows, width) = dense(block), shape(block)
     bands = -(-width // RUN)
     values = np.zeros((bands, rows, RUN))
     for band in range(bands):
@@ -140,18 +155,13 @@ def indicators(codes: IntArray, n_levels: int) -> Banded:
     return split_by(np.ones((len(codes), 1)), codes, n_levels)
 
 
-def row_products(left: Banded, right: Banded) -> Block:
+def row_products(left: Banded, right: Banded) -> Banded:
     """Multiply every column of `left` by every column of `right`, whose index runs fastest.
 
     No run of `left` may pass its last column.
     """
-    products: list[Block] = [
-        Banded(
-            (start + offset) * np.int32(right.width) + right.start,
-            values[:, offset, None] * right.values,
-            left.width * right.width,
-        )
-        for start, values in zip(left.start, left.values, strict=True)
-        for offset in range(RUN)
-    ]
-    return add(products)
+    first = (left.start[:, None] + np.arange(RUN, dtype=np.int32)[:, None]) * np.int32(right.width)
+    start = first[:, :, None] + right.start
+    values = np.multiply(left.values.swapaxes(1, 2)[:, :, None, :, None], right.values, order="C")
+    size = RUN * len(left.start) * len(right.start), left.start.shape[1]
+    return Banded(start.reshape(size), values.reshape(*size, RUN), left.width * right.width)

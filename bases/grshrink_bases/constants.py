@@ -66,3 +66,33 @@ DROP_DEPTH, DROP_SD = 3.5, 8
 TENSOR_PACE, MAP_PACE = 0.25, 0.1
 #: Added to the order of a margin's wave to give its frequency, which is then never zero.
 ORDER_OFFSET = 0.5
+
+# Beyond the data. These act when a model predicts, so they reach saved models too. They were
+# chosen on the tuning series of ``benchmarks/forecasts.py``, other series, the tails of real tables
+# and simulated curves; none is critical. Here d is the distance from the data, over their range.
+
+#: The candidate forecasts are the line and the mean of the curve's last stretch, of these lengths
+#: over d: one follows a recent turn, and one sees through a cycle.
+WINDOWS = 0.2, 1.0, 4.0
+#: A mean's prior odds against a line. Real trends flatten more often than their past suggests.
+MEAN_ODDS = 3.0
+#: A candidate's weight falls as this power of its squared miss, so a clear winner takes nearly all.
+SHARPNESS = 1.5
+#: A candidate's own posterior variance counts as a miss, up to this multiple of the miss. The limit
+#: lets a candidate that never misses win outright, so that a line stays a line.
+MOST_UNCERTAINTY = 10.0
+#: The share of the candidates' disagreement that is added to the variance. It stands for the
+#: chance that the end of the curve is unlike its past.
+DISAGREEMENT = 0.5
+#: Trials start from this many origins, spaced geometrically over this many d, so that recent ones
+#: count most; a window is read at this many points.
+ORIGINS, HISTORY, WINDOW_POINTS = 24, 30.0, 16
+#: The longest d that leaves room for trials. Further out the weights stay as they are there, and
+#: the miss grows in proportion to d.
+LONGEST_TRIAL = 0.6
+#: Forecasts are made at distances that double up to this one, by which every window is the whole
+#: range and the forecast is straight.
+FARTHEST = 32.0
+#: A curve is read in at least the first number of steps, or three to a knot, and a surface in the
+#: second along each axis. A surface's candidates are tried on `SLICES` of its curves.
+CURVE_STEPS, SURFACE_STEPS, STEPS_PER_KNOT, SLICES = 128, 48, 3, 8

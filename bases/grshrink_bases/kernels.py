@@ -1,14 +1,17 @@
 """Compiled loops over rows. Imported on first use, because numba is slow to load."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from .blocks import FloatArray, IntArray
 from .jit import kernel
+
+FloatArray: TypeAlias = NDArray[np.floating[Any]]
+IntArray: TypeAlias = NDArray[np.integer[Any]]
 
 
 def _outer_update(

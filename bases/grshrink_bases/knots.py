@@ -103,6 +103,9 @@ class KnotBasis(Basis):
         units = (high - low) ** -derivative
         return scale_rows(block, np.full(len(x), units)) if derivative else block
 
+    def landmarks(self, axis: int) -> FloatArray:
+        return np.interp(self.sites, [0, 1], self.limits[0])
+
     def on_unit_interval(self, u: FloatArray, derivative: int) -> Block:
         """Evaluate the raw columns, or a derivative with respect to u, at `u` (n,)."""
         distance = u[:, None] - np.array(self.sites)

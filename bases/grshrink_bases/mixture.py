@@ -89,6 +89,9 @@ class Mix(Basis):
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         return dense_all(each.inside(x, derivative, axis) for each in self.candidates)
 
+    def landmarks(self, axis: int) -> FloatArray:
+        return max((each.landmarks(axis) for each in self.candidates), key=len)
+
     @cached_property
     def expansion(self) -> FloatArray:
         return np.asarray(block_diag(*(each.expansion for each in self.candidates)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -33,6 +33,8 @@ class Periodic(BSplineBasis):
     #: The least x seen, which is the first knot, and the number of distinct phases.
     origin: float = learnt(0.0)
     phases: int = learnt(0)
+
+    repeats: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if not (isinstance(self.period, Real) and 0 < float(self.period) < np.inf):
@@ -73,10 +75,6 @@ class Periodic(BSplineBasis):
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         turns = (x[:, 0] - self.origin) / self.period
         return self._splines((turns - np.floor(turns)) * self.period, derivative)
-
-    def block(self, x: FloatArray, derivative: int = 0, axis: int = 0) -> Block:
-        """Evaluate at any `x`: a periodic curve repeats where others extrapolate."""
-        return self.inside(x, derivative, axis)
 
     @cached_property
     def _harmonics(self) -> tuple[FloatArray, FloatArray]:

@@ -114,6 +114,9 @@ class Smooth(BSplineBasis):
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         return self.splines(x[:, 0], derivative)
 
+    def landmarks(self, axis: int) -> FloatArray:
+        return self.splines.breaks
+
     @cached_property
     def _line(self) -> FloatArray:
         """The raw coefficients of x, scaled to [0, 1]. Bends sit at all but the two ends."""

@@ -97,6 +97,9 @@ class Tensor(BSplineBasis):
         )
         return row_products(along_x, along_z)
 
+    def landmarks(self, axis: int) -> FloatArray:
+        return self._margins[axis].breaks
+
     @cached_property
     def parts(self) -> tuple[Part, ...]:
         """The plane and its twist, each variable's own curve, and their interaction."""

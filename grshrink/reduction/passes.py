@@ -23,6 +23,7 @@ from grshrink_bases.blocks import (
     IntArray,
     Mask,
     as_banded,
+    dense,
     dense_all,
     scale_rows,
     shape,
@@ -162,7 +163,7 @@ def cross_products(chunk: Chunk) -> FloatArray:
 
     banded = [block for block in chunk.blocks if isinstance(block, Banded)]
     others = [block for block in chunk.blocks if not isinstance(block, Banded)]
-    solid = np.concatenate([block.T for block in others]).T
+    solid = np.concatenate([dense(block).T for block in others]).T
     weights = np.ones(count) if chunk.weights is None else np.array(chunk.weights)
     banded.append(as_banded(solid))
     corners = np.cumsum([0, *(block.width for block in banded)]).tolist()

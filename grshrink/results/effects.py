@@ -12,6 +12,7 @@ from grshrink_formulas import Design, Table
 
 from ..reduction.residuals import chunk_rows, residuals
 from . import intervals
+from .extrapolation import Extrapolation, FittedSmooth
 from .prediction import Query
 from .record import Record
 
@@ -33,7 +34,7 @@ def tabulate(
 
     For a derivative, the first of these is called "derivative".
     """
-    design = record.design
+    design = _fitted(record)
     position = design.find(name)
     term = design.terms[position]
     if order and term.basis is None:
@@ -43,20 +44,22 @@ def tabulate(
     axis = _axis(design, position, along) if order else 0
     names = ["derivative" if order else "effect", *STATISTICS[1:]]
     if data is None:
-        variables, block = _on_grid(design, position, points, order, axis)
-        values = _statistics(record, *_linear_map(record, position, block, None, order), alpha)
+        variables, block, added = _on_grid(design, position, points, order, axis)
+        chosen, columns = _linear_map(record, position, block, None, order)
+        values = _statistics(record, chosen, columns, added, alpha)
         return _joined(variables, pd.DataFrame(values, columns=names))
     new = design.term_rows(position, data)
     table = new.rows.table
     block = design.term_block(position, table, order, axis)
-    values = _statistics(record, *_linear_map(record, position, block, table, order), alpha)
+    added = term.variance(table, order, axis) if isinstance(term, FittedSmooth) else 0.0
+    values = _statistics(record, *_linear_map(record, position, block, table, order), added, alpha)
     frame = _joined(_variables(design, position, table), pd.DataFrame(values, columns=names))
     return _lined_up(frame, Query(new.rows, new.index, new.complete))
 
 
 def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
     """Tabulate a term's variables, its effect, and that plus the residual, row by row."""
-    design, position = record.design, record.design.find(name)
+    design, position = _fitted(record), record.design.find(name)
 
     def compute(table: Table) -> FloatArray:
         chosen, columns = _linear_map(record, position, design.term_block(position, table), table)
@@ -66,6 +69,10 @@ def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
     values = query.rows.map(compute, chunk_rows(design.terms[position].width))
     statistics = pd.DataFrame(values, columns=["effect", "partial_residual"])
     return _lined_up(_joined(_variables(design, position, query.rows.table), statistics), query)
+
+
+def _fitted(record: Record) -> Design:
+    return Extrapolation(record.design, record.mean, record.covariance).design
 
 
 def _joined(variables: dict[str, Any], statistics: pd.DataFrame) -> pd.DataFrame:
@@ -114,8 +121,11 @@ def _main_effect(design: Design, position: int) -> int | None:
 
 def _on_grid(
     design: Design, position: int, points: int | None, order: int, axis: int
-) -> tuple[dict[str, Any], Block]:
-    """Cross a grid over the term's numeric variables with the levels of its factors."""
+) -> tuple[dict[str, Any], Block, FloatArray | float]:
+    """Cross a grid over the term's numeric variables with the levels of its factors.
+
+    Give the variables, the raw columns, and the variance that extrapolation adds.
+    """
     term = design.terms[position]
     if not term.has_grid:
         raise FormulaError(f"{term.name} has no natural grid: pass the data to evaluate it at.")
@@ -123,17 +133,17 @@ def _on_grid(
     lines = [np.linspace(*ends, points or _POINTS[len(limits)]) for ends in limits]
     grid = np.column_stack([a.ravel() for a in np.meshgrid(*lines, indexing="ij")] or [np.ones(1)])
     cells, grid = np.repeat(np.arange(term.copies), len(grid)), np.tile(grid, (term.copies, 1))
-    if term.basis is not None:
-        block = term.basis.block(grid, order, axis)
-    else:
-        block = grid - np.array(term.shift or 0.0)
     variables: dict[str, Any] = {
         name: design.display(position, j, grid[:, j]) for j, name in enumerate(term.argument_names)
     }
     sizes = [len(category.levels) for category in term.categories]
     for category, codes in zip(term.categories, np.unravel_index(cells, sizes or 1), strict=False):
         variables[category.name] = [category.levels[code] for code in codes]
-    return variables, split_by(block, cells, term.copies) if sizes else block
+    if isinstance(term, FittedSmooth):
+        where = grid, cells, None, order, axis
+        return variables, term.at(*where), term.variance_at(*where)
+    block = term.basis.block(grid, order, axis) if term.basis else grid - (term.shift or 0.0)
+    return variables, split_by(block, cells, term.copies) if sizes else block, 0.0
 
 
 def _variables(design: Design, position: int, table: Table) -> dict[str, Any]:
@@ -149,13 +159,19 @@ def _variables(design: Design, position: int, table: Table) -> dict[str, Any]:
     return variables
 
 
-def _statistics(record: Record, chosen: IntArray, columns: FloatArray, alpha: float) -> FloatArray:
-    """Summarise ``columns @ coefficients[chosen]``."""
+def _statistics(
+    record: Record, chosen: IntArray, columns: FloatArray, added: FloatArray | float, alpha: float
+) -> FloatArray:
+    """Summarise ``columns @ coefficients[chosen]``, plus a forecast's miss of variance `added`."""
     effect = columns @ record.mean[chosen]
-    se = np.sqrt(record.covariance.of_some(chosen).of_rows(columns))
+    se = np.sqrt(record.covariance.of_some(chosen).of_rows(columns) + added)
     wide = record.for_whole_curves()
-    wide_se = np.sqrt(wide.covariance.of_some(chosen).of_rows(columns))
+    wide_se = np.sqrt(wide.covariance.of_some(chosen).of_rows(columns) + added)
     errors, draws = intervals.simulated_errors(wide)[chosen], intervals.pooled_draws(record)
+    draws = None if draws is None else draws[chosen]
+    if np.any(added):
+        columns, errors = np.column_stack([columns, np.sqrt(added)]), _with_miss(errors)
+        draws = None if draws is None else _with_miss(draws)
     band, largest = intervals.pointwise(record, effect, se, alpha), np.zeros(errors.shape[1])
     for first in range(0, len(columns), size := chunk_rows(errors.shape[1])):
         rows = slice(first, first + size)
@@ -163,8 +179,13 @@ def _statistics(record: Record, chosen: IntArray, columns: FloatArray, alpha: fl
             largest, intervals.largest_errors(columns[rows] @ errors, wide_se[rows])
         )
         if draws is not None:
-            band[rows] = intervals.from_draws(columns[rows] @ draws[chosen], alpha)
+            band[rows] = intervals.from_draws(columns[rows] @ draws, alpha)
     lower, upper = intervals.simultaneous(effect, wide_se, largest, alpha).T
     return np.column_stack(
         [effect, se, band, np.minimum(lower, band[:, 0]), np.maximum(upper, band[:, 1])]
     )
+
+
+def _with_miss(draws: FloatArray) -> FloatArray:
+    """Add a standard normal coefficient to `draws` (p, size), the same one every time."""
+    return np.vstack([draws, np.random.default_rng(1).standard_normal(draws.shape[1])])
