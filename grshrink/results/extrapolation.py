@@ -22,7 +22,7 @@ from ..algebra.covariance import Covariance
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedSmooth(SmoothTerm):
-    """A smooth that knows its coefficients. It has a curve for each level of a factor ``by``."""
+    """A smooth that knows its coefficients. Each level of a factor ``by`` ends with its rows."""
 
     curves: tuple[Continuation, ...]
 
@@ -110,9 +110,12 @@ class Extrapolation:
 
     def _fitted(self, term: SmoothTerm, columns: slice) -> FittedSmooth:
         whole, curves = np.array(term.basis.limits), []
-        for chosen in np.arange(columns.start, columns.stop).reshape(term.copies, -1):
+        positions = np.arange(columns.start, columns.stop).reshape(term.copies, -1)
+        for cell, chosen in enumerate(positions):
+            own = whole if term.level_limits is None else term.level_limits[cell]
+            limits = np.where(own[:, :1] < own[:, 1:], own, whole)  # one value makes no curve
             variances = partial(_variances, self.covariance, chosen)
-            curves.append(Continuation(term.basis, whole, self.mean[chosen], variances))
+            curves.append(Continuation(term.basis, limits, self.mean[chosen], variances))
         shared = {each.name: getattr(term, each.name) for each in fields(SmoothTerm) if each.init}
         return FittedSmooth(**shared, curves=tuple(curves))
 

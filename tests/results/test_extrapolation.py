@@ -192,7 +192,15 @@ def test_a_trend_is_kept_through_its_cycles():
     results = GRShrink.from_formula("y ~ s(t, k=250)", data).fit(ar1=None)
     table = results.partial_effect("t", {"t": [1.1, 1.25]})
     assert_allclose(table.effect, [6, 7.5], atol=1)  # the height of a cycle
-    assert_allclose(table.se, np.sqrt(0.5), rtol=0.35)
+    assert table.se.between(np.sqrt(0.5), 2 * np.sqrt(0.5)).all()  # a cycle's sd, to twice that
+
+
+def test_a_level_that_stops_early_is_forecast_from_where_it_stops():
+    data = DATA[(DATA.g == "a") | (DATA.x < 0.5)]
+    results = GRShrink.from_formula("y ~ cubic(x, k=25, by=g)", data).fit("ridge")
+    table = results.partial_effect(results.terms.index[-1]).query("g == 'b' and x > 0.5")
+    assert table.effect.abs().max() < 1.5
+    assert table.se.max() < 2
 
 
 def test_bands_hold_a_random_walk_at_about_their_level():
