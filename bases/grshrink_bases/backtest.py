@@ -4,7 +4,7 @@ A spline's slope at the edge of the data says little about what lies further out
 few knots, and nothing if it is wiggly. So for each distance d there are a few candidate forecasts:
 the least-squares line, and the mean, of a last stretch of the curve whose length goes with d.
 Each is tried from earlier origins, at the same distance, against the curve itself. The forecast
-is their average, weighted by how little they missed. What that average missed, and how far the
+is the weighted average of them that would have missed least. What that average missed, and how far the
 candidates disagree now, make a variance that the coefficients' covariance knows nothing of.
 
 For given weights a forecast is linear in the curve. On a straight line the lines never miss, so
@@ -24,6 +24,7 @@ from .bsplines import BSplines
 
 #: A miss under this share of the curve's size is rounding error, and decides nothing.
 _ROUNDING = 1e-9
+_GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class Forecast(NamedTuple):
@@ -58,23 +59,41 @@ def forecast(
     candidates, growth = _candidates(depths, distances) - edge, (distances / tried)[:, None] ** 2
 
     misses = _misses(depths, curves, tried)
-    squares = (misses**2).mean(axis=2) + (_ROUNDING * np.abs(curves).max()) ** 2 + 1e-300
-    unsure = variance(candidates.reshape(-1, len(depths))).reshape(squares.shape) / growth
+    unsure = variance(candidates.reshape(-1, len(depths))).reshape(misses.shape[:2]) / growth
     unsure[distances > tried] = unsure[np.argmax(distances > tried)]
-    squares += np.minimum(unsure, c.MOST_UNCERTAINTY * squares)
-    weights = (squares.min(axis=1, keepdims=True) / squares) ** c.SHARPNESS
-    weights[:, len(c.WINDOWS) :] *= c.MEAN_ODDS
-    weights = (weights / weights.sum(axis=1, keepdims=True))[:, None]
+    weights = _weights(misses, unsure, (_ROUNDING * np.abs(curves).max()) ** 2 + 1e-300)[:, None]
 
     average = weights @ candidates
     apart = (((candidates - average) @ curves) ** 2).mean(axis=2, keepdims=True)
     added = ((weights @ misses) ** 2).mean(axis=2) * growth
     added += c.DISAGREEMENT * (weights @ apart)[:, 0]
     changes = np.vstack([0 * edge, (edge - near) * first / depths[1], average[:, 0]])
-    # An average over a window is surer than the edge, but a band must not narrow with distance.
+    # A band must not narrow with distance, though an average over a window is surer than the edge.
+    added = np.minimum.accumulate(added[::-1])[::-1]
     known = variance(changes + edge - 1 / len(depths))
     total = np.maximum.accumulate(known + np.append([0, 0], added))
     return Forecast(splines, changes, np.append([0, 0], np.sqrt(total - known)[2:]))
+
+
+def _weights(misses: FloatArray, unsure: FloatArray, least: float) -> FloatArray:
+    """Find the weights (distances, candidates), none negative, whose average misses least.
+
+    This is Bates and Granger's combination of forecasts, drawn towards weights in inverse
+    proportion to each candidate's own squared miss and posterior variance, `unsure`.
+    """
+    products = misses @ misses.swapaxes(1, 2) / misses.shape[2]
+    own, identity = products.diagonal(axis1=1, axis2=2) + least, np.eye(misses.shape[1])
+    unsure = np.minimum(unsure, c.MOST_UNCERTAINTY * own)
+    products += identity * (unsure + c.CAUTION * (own + unsure))[:, None]
+    scales = np.sqrt(own.min(axis=1, keepdims=True) / own)
+    products /= np.sqrt(own[:, None]) * np.sqrt(own[:, :, None])
+    kept = np.ones(own.shape, dtype=bool)
+    while True:
+        system = np.where(kept[:, None] & kept[:, :, None], products, identity)
+        weights = scales * np.linalg.solve(system, (scales * kept)[..., None])[..., 0]
+        if not (weights < 0).any():
+            return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+        kept &= weights > 0
 
 
 def _windows(
@@ -116,10 +135,12 @@ def _misses(depths: FloatArray, curves: FloatArray, distances: FloatArray) -> Fl
     def at(places: FloatArray) -> FloatArray:
         return np.array([np.interp(places, depths, curve) for curve in curves.T])
 
-    ahead = distances[:, None, None, None]
+    # A forecast serves for a doubling of distance, so its trials are scattered over that too.
+    # At one distance they could match the phase of a cycle, and seem better than they are.
+    counts = np.arange(c.ORIGINS)[:, None, None] + 0.5
+    ahead = distances[:, None, None, None] * 2 ** (counts * _GOLDEN % 1 - 0.5)
     earliest = np.minimum(c.HISTORY * ahead, 1 - np.minimum(ahead, 1 - ahead) / 2)
-    shares = (np.arange(c.ORIGINS)[:, None, None] + 0.5) / c.ORIGINS
-    origins = ahead * (earliest / ahead) ** shares
+    origins = ahead * (earliest / ahead) ** (counts / c.ORIGINS)
     places, line = _windows(origins, ahead, c.WINDOW_POINTS)
     values = at(places)
     forecasts = np.concatenate([(values * line).sum(axis=-1), values.mean(axis=-1)], axis=-1)

@@ -74,10 +74,9 @@ ORDER_OFFSET = 0.5
 #: The candidate forecasts are the line and the mean of the curve's last stretch, of these lengths
 #: over d: one follows a recent turn, and one sees through a cycle.
 WINDOWS = 0.2, 1.0, 4.0
-#: A mean's prior odds against a line. Real trends flatten more often than their past suggests.
-MEAN_ODDS = 3.0
-#: A candidate's weight falls as this power of its squared miss, so a clear winner takes nearly all.
-SHARPNESS = 1.5
+#: Each candidate's squared miss is counted this many more times in choosing the weights. Trials
+#: overlap and are few, so they say little about how the candidates' misses offset each other.
+CAUTION = 2.0
 #: A candidate's own posterior variance counts as a miss, up to this multiple of the miss. The limit
 #: lets a candidate that never misses win outright, so that a line stays a line.
 MOST_UNCERTAINTY = 10.0

@@ -89,7 +89,8 @@ def test_a_wiggle_is_not_followed_out_and_the_band_holds_what_comes(term):
     assert table.effect.abs().max() < 2 * inside.abs().max()
     if term in CURVES:
         beyond = ~new.x.between(0, 1)
-        assert (abs(table.effect - np.sin(18 * new.x)) < 2 * table.se)[beyond].mean() > 0.85
+        truth = np.sin(18 * new.x) + np.sin(5) / 5 * (new.x - 0.5)  # averaged over z
+        assert (abs(table.effect - truth) < 2 * table.se)[beyond].mean() > 0.85
 
 
 @pytest.mark.parametrize("term", TERMS)
