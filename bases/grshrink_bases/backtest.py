@@ -4,8 +4,8 @@ A spline's slope at the edge of the data says little about what lies further out
 few knots, and nothing if it is wiggly. So for each distance d there are a few candidate forecasts:
 the least-squares line, and the mean, of a last stretch of the curve whose length goes with d.
 Each is tried from earlier origins, at the same distance, against the curve itself. The forecast
-is the weighted average of them that would have missed least. What that average missed, and how far the
-candidates disagree now, make a variance that the coefficients' covariance knows nothing of.
+is the weighted average of them that would have missed least. What that average missed, and how far
+the candidates disagree now, make a variance that the coefficients' covariance knows nothing of.
 
 For given weights a forecast is linear in the curve. On a straight line the lines never miss, so
 they take all the weight and no variance is added.
