@@ -4,20 +4,43 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 
 from .base import Family
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Gaussian(Family):
-    """A normal response whose mean is the linear predictor."""
+    """A normal response, whose variance is the `dispersion`."""
 
-    linear: ClassVar[bool] = True
+    link: str = "identity"
 
-    def mean(self, predictor: FloatArray) -> FloatArray:
-        return predictor
+    limits: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
 
-    def working(self, response: FloatArray, predictor: FloatArray) -> FloatArray:
-        return np.column_stack([response, np.ones_like(response)])
+    @property
+    def name(self) -> str:
+        return "Gaussian"
+
+    @property
+    def linear(self) -> bool:
+        return self.link == "identity"
+
+    def check(self, response: FloatArray, weights: FloatArray | None) -> None:
+        return None
+
+    def variance(self, mean: FloatArray) -> FloatArray:
+        return np.ones_like(mean)
+
+    def deviance(self, response: FloatArray, mean: FloatArray) -> FloatArray:
+        return (response - mean) ** 2
+
+    def log_likelihood(
+        self, response: FloatArray, mean: FloatArray, weights: FloatArray
+    ) -> FloatArray:
+        variances = self.scale / weights
+        return np.asarray(-((response - mean) ** 2 / variances + np.log(2 * np.pi * variances)) / 2)
+
+    def cdf(self, response: FloatArray, mean: FloatArray, weights: FloatArray) -> FloatArray:
+        return np.asarray(special.ndtr((response - mean) * np.sqrt(weights / self.scale)))

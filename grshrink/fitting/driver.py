@@ -9,15 +9,14 @@ from ..problem import Posterior, Problem
 from . import series
 from .controls import with_controls
 from .fit import Fit, gaussian_goodness, shared
-from .reweighting import reweight
-from .scoring import Scoring
+from .reweighting import Reweighting, reweight
 
 
 def fit(prior: Prior, problem: Problem, family: Family, *, ar1: Any) -> Fit:
     """Fit `problem` under `prior`. The options are those of `GRShrink.fit`."""
     found, first = series.settle(prior, problem, ar1)
     problem = replace(problem, working=found.working(problem.working))
-    first = first or reweight(prior, problem, Scoring(problem.working, family))[0]
+    first = first or reweight(prior, problem, Reweighting(problem.working))[0]
 
     def finished(posterior: Posterior) -> Fit:
         changed: dict[str, Any] = {

@@ -12,10 +12,10 @@ Each part has two tables:
 After a change, ``python tests/fixtures/make.py schema`` records the new schema.
 """
 
-from . import bases, design, fit
+from . import bases, design, families, fit
 
 #: The version of the schema. It goes up with any change after a release.
 FORMAT = 2
 
-RECORDS = {**bases.RECORDS, **design.RECORDS, **fit.RECORDS}
-UPGRADES = [part.UPGRADES for part in (bases, design, fit)]
+RECORDS = {**bases.RECORDS, **design.RECORDS, **families.RECORDS, **fit.RECORDS}
+UPGRADES = [part.UPGRADES for part in (bases, design, families, fit)]

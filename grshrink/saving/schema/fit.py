@@ -3,7 +3,6 @@
 from typing import Any
 
 from ...algebra.covariance import Covariance
-from ...families import Gaussian
 from ...fitting.fit import Goodness, normal_log_likelihood
 from ...inference import Findings
 from ...problem.estimate import Components
@@ -17,7 +16,6 @@ RECORDS: dict[str, tuple[type, str]] = {
         column_means nobs dropped family goodness""",
     ),
     "Goodness": (Goodness, "deviance null_deviance centred log_likelihood"),
-    "Gaussian": (Gaussian, ""),
     "Findings": (
         Findings,
         "term_statistic term_dof term_pvalue unshrunk unshrunk_bse pvalues aliased diagnostics",

@@ -1,0 +1,228 @@
+"""One round of Fisher scoring, and how it leads to the next.
+
+At a linear predictor η, a family's log likelihood is nearly that of a regression of the working
+response η + score / information, weighted by the information. The prior is fitted to that
+regression, choosing its bases and variances as for any other, and its fit gives the next η.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from grshrink_bases.blocks import FloatArray
+
+from ...families import Family
+from ...families.counts import Counted
+from ...problem import Posterior, Problem
+from ...reduction.working import WorkingRows
+from ..reweighting import Reweighting
+from . import parameters
+from .parameters import Overdispersion
+from .predictors import Observed, PerRow, constant
+from .steps import Step, possible_mean, safe_share
+
+#: A step this short, in squared standard errors, that still strains rows would go on for ever.
+_ENDLESS = 1e-8
+_PATIENCE = 12
+#: Some priors' choices jump. The rounds close in on such a jump, and stop once they take this
+#: small a share of each step.
+_CLOSED_IN = 0.02
+#: The largest working residual, which a response that the fit had all but ruled out would pass.
+_FURTHEST = 1e6
+
+
+class Verdict(NamedTuple):
+    """What a round's fit leads to."""
+
+    posterior: Posterior
+    end: PerRow  #: its linear predictor
+    point: PerRow  #: where the next round is to be
+    share: float  #: of the way to `end` that that is
+    family: Family  #: with its parameters estimated there
+    strained: bool = True  #: false if the step proves that no unshrunk terms separate the rows
+    settled: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scoring(Reweighting):
+    """A family's working rows at `predictor`."""
+
+    observed: Observed
+    given: Family  #: as the user gave it, with None for what is to be estimated
+    family: Family
+    #: Whether the prior shrinks, so that the family's parameters allow for the edf.
+    restricted: bool
+    #: The error that may remain, in squared standard errors for each degree of freedom.
+    tolerance: float
+    predictor: PerRow
+    #: The predictor before; in the first round, one that is known to be possible.
+    last: PerRow
+    share: float = 1.0  #: of the last step that was taken
+    #: Whether to go on past `_PATIENCE` rounds while the steps look like those of separation.
+    patient: bool = False
+    count: int = 0  #: the rounds before this one
+    information: float = 1.0  #: the effective number of rows
+    _judged: dict[int, Verdict] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def first(
+        cls,
+        working: WorkingRows,
+        given: Family,
+        centre: float,
+        *,
+        restricted: bool,
+        tolerance: float,
+    ) -> Self:
+        """Start from the responses themselves, whose mean is `centre`."""
+        observed, names = Observed(working.rows), parameters.to_estimate(given)
+        family = parameters.with_values(given, names, [given.estimated[n].start for n in names])
+        guess = observed.each(partial(_guess, family, centre))
+        return cls(
+            working,
+            observed=observed,
+            given=given,
+            family=family,
+            restricted=restricted,
+            tolerance=tolerance,
+            predictor=guess,
+            last=PerRow(partial(constant, float(family.predictor(np.array(centre))))),
+        ).at(guess)
+
+    def resumed(self, family: Family, predictor: PerRow) -> Self:
+        """Start again from a fit, perhaps one to other responses or to some of the rows."""
+        return replace(self, family=family, last=predictor, share=1.0, count=1).at(predictor)
+
+    def at(self, predictor: PerRow) -> Self:
+        """Make the working rows at `predictor`."""
+        observed, rows = self.observed, self.observed.rows
+        pairs = observed.each(partial(_working, self.family), predictor)
+        information = float(observed.total(partial(_information, self.family), predictor))
+        working: WorkingRows = self.working.reweighted(pairs, 0.0, rows.nobs)
+        return replace(self, working=working, predictor=predictor, information=information)
+
+    @property
+    def sigma(self) -> float | None:
+        """The root of the dispersion, or None where the working regression is to estimate it.
+
+        In the first round it always does, unless the rows are binary: with parameters that are
+        only guesses, a basis would chase any noise that they understate.
+        """
+        given = self.given
+        if not self.count and (given.estimated or self._may_vary):
+            return None
+        pearson = given.quasi if isinstance(given, Counted) else given.has_moments
+        return None if pearson and given.dispersion is None else float(self.family.scale**0.5)
+
+    @property
+    def _may_vary(self) -> bool:
+        """Whether these are counts whose dispersion the data may yet raise above 1."""
+        given = self.given
+        if not isinstance(given, Counted) or given.dispersion is not None or given.quasi:
+            return False
+        return given.averaged or not given.binary
+
+    def posed(self, problem: Problem, earlier: Posterior | None) -> Problem:
+        return replace(super().posed(problem, earlier), sigma=self.sigma)
+
+    def after(self, posterior: Posterior) -> Self | None:
+        verdict = self.judge(posterior)
+        if verdict.settled or (verdict.strained and self.count >= _PATIENCE and not self.patient):
+            return None
+        last = self.predictor if self.count else verdict.point
+        changes = replace(self, family=verdict.family, last=last, share=verdict.share)
+        return replace(changes, count=self.count + 1).at(verdict.point)
+
+    def judge(self, posterior: Posterior) -> Verdict:
+        """Take as much of the step to `posterior` as is safe, and see if it was the last."""
+        if id(posterior) not in self._judged:
+            self._judged[id(posterior)] = self._verdict(posterior)
+        return self._judged[id(posterior)]
+
+    def _verdict(self, posterior: Posterior) -> Verdict:
+        observed, start, family = self.observed, self.predictor, self.family
+        end = PerRow.predictor(observed.rows, posterior.linear)
+        edf = max(float(posterior.term_edf.sum()), 1.0)
+        if not self.count:
+            misfits = observed.total(partial(_misfits, family), end, self.last)
+            point = end if misfits[0] < misfits[1] else self.last
+            return Verdict(posterior, end, point, 1.0, self._refitted(posterior, point, edf)[0])
+        step = Step.of(family, observed, self.last, start, end)
+        share = step.share(self.share)
+        if step.rash or share > 1:
+            share = safe_share(family, observed, start, end, share)
+        point = start.towards(end, share)
+        family, moved = self._refitted(posterior, point, edf)
+        settled = self._settles(step, share, moved, posterior.sigma, edf)
+        return Verdict(posterior, end, point, share, family, step.strained > 0, settled)
+
+    def _settles(self, step: Step, share: float, moved: float, sigma: float, edf: float) -> bool:
+        """Foretell the next step's length from this one's, and see whether it would matter.
+
+        A step changes the weights, and so the next step, by about the predictor's own error.
+        """
+        length = max(step.length - step.rounding, 0) / sigma**2
+        if step.strained and length < _ENDLESS:
+            return True
+        if step.rash:
+            return False
+        if share < _CLOSED_IN and length < edf:
+            return True
+        length += moved
+        return length * min((length + edf) / self.information, 1) < self.tolerance * edf
+
+    def _refitted(self, posterior: Posterior, point: PerRow, edf: float) -> tuple[Family, float]:
+        """Estimate the family's parameters at `point`, and say how far they moved."""
+        given, family, names = self.given, self.family, parameters.to_estimate(self.given)
+        if self._may_vary:
+            assert isinstance(family, Counted)
+            found = Overdispersion.of(family, self.observed, point, edf)
+            stays = self.count > 2 and family.scale > 1  # or a verdict could flip for ever
+            scale = max(found.estimate, 1.0) if found.demanded or stays else 1.0
+            moved = found.rows / 2 * np.log(scale / family.scale) ** 2
+            # A verdict that has changed always gets another round.
+            changed = (scale > 1) != (family.scale > 1)
+            return replace(family, dispersion=scale), np.inf if changed else float(moved)
+        if given.dispersion is None and not (self.count and "dispersion" in names):
+            family = replace(family, dispersion=posterior.sigma**2)
+        if not names:
+            return family, 0.0
+        enough = max(self.tolerance * self.information, 1e-10)
+        family, moved = parameters.maximise(
+            family, names, self.observed, point, edf * self.restricted, min(enough, 10.0)
+        )
+        return family, moved * (moved > 1e-10)
+
+
+def _guess(family: Family, centre: float, response: FloatArray, weights: FloatArray) -> FloatArray:
+    guess = family.predictor(family.first_mean(response, weights, centre))
+    return np.where(
+        np.isnan(possible_mean(family, guess)), family.predictor(np.array(centre)), guess
+    )
+
+
+def _working(
+    family: Family, response: FloatArray, weights: FloatArray, predictor: FloatArray
+) -> FloatArray:
+    score, information = family.scoring(response, predictor, family.mean(predictor))
+    if family.link != "identity":
+        information = np.maximum(information, np.abs(score) / (_FURTHEST * (1 + np.abs(predictor))))
+    pairs = np.empty((2, len(response)))
+    pairs[0], pairs[1] = predictor + score / information, weights * information
+    return pairs.T
+
+
+def _information(
+    family: Family, _: FloatArray, weights: FloatArray, predictor: FloatArray
+) -> FloatArray:
+    return np.asarray(family.information(family.mean(predictor), weights).sum())
+
+
+def _misfits(
+    family: Family, response: FloatArray, weights: FloatArray, *predictors: FloatArray
+) -> FloatArray:
+    return np.array(
+        [weights @ family.misfit(response, possible_mean(family, p)) for p in predictors]
+    )
