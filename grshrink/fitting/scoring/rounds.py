@@ -129,11 +129,16 @@ class Scoring(Reweighting):
 
     def after(self, posterior: Posterior) -> Self | None:
         verdict = self.judge(posterior)
-        if verdict.settled or (verdict.strained and self.count >= _PATIENCE and not self.patient):
+        if verdict.settled or self.pauses(verdict):
             return None
         last = self.predictor if self.count else verdict.point
         changes = replace(self, family=verdict.family, last=last, share=verdict.share)
         return replace(changes, count=self.count + 1).at(verdict.point)
+
+    def pauses(self, verdict: Verdict) -> bool:
+        """Whether to break off, unsettled, so that separation can be looked for."""
+        waited = self.count >= _PATIENCE and not self.patient
+        return waited and verdict.strained and not verdict.settled
 
     def judge(self, posterior: Posterior) -> Verdict:
         """Take as much of the step to `posterior` as is safe, and see if it was the last."""

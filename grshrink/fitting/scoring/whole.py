@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from textwrap import shorten
 
 import numpy as np
 
@@ -61,21 +62,20 @@ def _rounds(
     """Score until the fit settles, and deal with any separation, which the notes then describe."""
     posterior, current = reweight(prior, problem, first)
     verdict, notes = current.judge(posterior), {}
-    paused = not verdict.settled and current.after(posterior) is None
     if found := _separation(prior, problem, verdict, centre):
-        names = ", ".join(problem.design.terms[at].name for at in found.terms)
+        names = shorten(", ".join(problem.design.terms[at].name for at in found.terms), 120)
         text = f"{names} can fit some rows exactly, so the likelihood has no maximum"
         if not prior.shrinks:
             text += ". Its coefficients and tests mean nothing here; use the default prior"
             warnings.warn(f"Separation: {text}.", ConvergenceWarning, stacklevel=5)
-        elif verdict.settled and problem.unshrunk.isdisjoint(found.terms):
+        elif _is_held(prior, problem, verdict, found):
             text += "; the prior keeps the estimates finite"
         else:
             text += "; half an event is added to those rows, which keeps the estimates finite"
             eased = replace(first, observed=Observed(problem.rows, found.response), patient=True)
             return *reweight(prior, problem, eased), {"Separation": text}
         notes["Separation"] = text
-    if paused:
+    if current.pauses(verdict):
         current = replace(current, patient=True)
         posterior, current = reweight(prior, current.posed(problem, posterior), current)
     return posterior, current, notes
@@ -107,17 +107,26 @@ def _separation(
     free = set(problem.unshrunk if prior.shrinks else range(len(design.terms)))
     if not (design.support.low == family.limits[0] or design.support.high == family.limits[1]):
         return None
-    perfect = separation.classifies(family, Observed(problem.rows), verdict.end)
-    terms = [
-        at
-        for at, term in enumerate(design.terms)
-        if (term.plain or at in free or perfect) and not term.exchangeable
-    ]
-    if set(terms) <= {design.intercept}:
-        return None
-    if free.issuperset(terms) and not verdict.strained:
-        return None
-    return separation.find(problem, terms, family, verdict.point, centre)
+    fixed = [at for at, term in enumerate(design.terms) if not term.exchangeable]
+    terms = [at for at in fixed if design.terms[at].plain or at in free]
+    proved = set(terms) <= {design.intercept} or (free.issuperset(terms) and not verdict.strained)
+    found = None if proved else separation.find(problem, terms, family, verdict.point, centre)
+    if found or terms == fixed or not _classifies(verdict):
+        return found
+    return separation.find(problem, fixed, family, verdict.point, centre)
+
+
+def _classifies(verdict: Verdict) -> bool:
+    observed = Observed(verdict.posterior.problem.rows)
+    return separation.classifies(verdict.family, observed, verdict.end)
+
+
+def _is_held(
+    prior: Prior, problem: Problem, verdict: Verdict, found: separation.Separation
+) -> bool:
+    """Whether the prior is enough. A learnt one gives way to a fit that makes no mistake."""
+    shrunk = verdict.settled and problem.unshrunk.isdisjoint(found.terms)
+    return shrunk and not (prior.is_default and _classifies(verdict))
 
 
 def _dispersion(last: Scoring, verdict: Verdict) -> float:
