@@ -15,7 +15,8 @@ from .design.encoder import Encoder
 from .design.frozen import Design
 from .design.response import Check, with_trials
 from .expressions.tree import Name
-from .frames.columns import Column, ColumnType
+from .frames.column_types import ColumnType
+from .frames.columns import Column
 from .frames.containers import Data, is_dask, is_frame, matrix_columns
 from .frames.extraction import Extraction
 from .frames.frame import OFFSET, RESPONSE, WEIGHTS, Frame
@@ -111,7 +112,8 @@ def beside(
     >>> design.parameter_names, rows.table.side.numbers.tolist()
     (['Intercept', 'x'], [[3.0, 5.0]])
     """
-    parsed, namespace = parse(formula, (), response=False), namespace or {}
+    namespace = namespace or {}
+    parsed = parse(formula, rows.header(set(), set()).names, response=False)
     typed = {name for term in parsed.terms for atom in term for name in names_in(atom.tree)}
     header = rows.header(
         typed, {n for n in typed if n in namespace or n in VALUES or n in FUNCTIONS}
@@ -162,7 +164,7 @@ def _learn(
         {n: ColumnType.of(sample.columns[n], categories=n in formula.computed) for n in names},
         formula.optional,
     )
-    rows = source.rows(partial(encoder, check=check), encoder.column)
+    rows = source.rows(partial(encoder, check=check), encoder.column, encoder.inputs())
     learnt = first_pass(plan, encoder, rows)
     return learnt, rows.transform(learnt.encoder.recode) if encoder.categorical else rows
 

@@ -14,6 +14,15 @@ from grshrink_formulas.frames.r_frames import R_LOCK, to_array, to_pandas
 __all__ = ["RUnavailableError", "call", "evaluate", "require", "to_pandas"]
 
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
+#: Runs code beneath the attached packages, skipping the user's globals, which may hide any name.
+_RUN = """function(code, scope) {
+  value <- NULL
+  for (each in str2expression(code)) {
+    parent.env(scope) <- parent.env(globalenv())  # library() may have changed it
+    value <- eval(each, scope)
+  }
+  value
+}"""
 
 
 class RUnavailableError(GRShrinkError):
@@ -26,7 +35,7 @@ def call(code: str, /, **values: object) -> Any:
     Parameters
     ----------
     code
-        R source. Its assignments stay in an environment of its own.
+        R source. It has an environment of its own, and does not see the global one.
     **values
         Numbers, strings, arrays, series, data frames, None, and lists or dicts of these.
 
@@ -45,10 +54,11 @@ def evaluate(code: str, /, **values: object) -> Any:
     with R_LOCK:
         robjects = _robjects()
         with robjects.default_converter.context():
-            scope = robjects.baseenv["new.env"](parent=robjects.globalenv)
+            base = robjects.baseenv
+            scope = base["new.env"]()
             for name, value in values.items():
                 scope[name] = _to_r(value)
-            return robjects.baseenv["eval"](robjects.baseenv["str2expression"](code), scope)
+            return base["eval"](base["str2lang"](_RUN), base)(code, scope)
 
 
 def require(*packages: str) -> None:

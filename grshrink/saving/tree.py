@@ -15,17 +15,25 @@ from numpy.typing import NDArray
 from grshrink_bases import Basis, SplineTerm
 from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas.expressions.operations import ACCESSORS, Accessor, Builtin, Own
-from grshrink_formulas.expressions.remembered import Event, OwnTransform, PatsySpline, Spline
+from grshrink_formulas.expressions.python import Python
+from grshrink_formulas.expressions.remembered import (
+    Event,
+    NaturalSpline,
+    OwnTransform,
+    PatsySpline,
+    Polynomials,
+    Spline,
+)
 from grshrink_formulas.expressions.times import Elapsed
 from grshrink_formulas.expressions.tree import Call, columns_of
-from grshrink_formulas.parsing.binding import Python
 
 from .schema import RECORDS
 from .schema.values import TYPES, VALUES
 
 _TAGS = {family: tag for tag, (family, _) in RECORDS.items()}
 _FIELDS = {tag: names.split() for tag, (_, names) in RECORDS.items()}
-_OPERATIONS = Builtin | Accessor | Own | OwnTransform | PatsySpline | Spline | Elapsed | Event
+_LEARNT = OwnTransform | PatsySpline | Spline | NaturalSpline | Polynomials | Elapsed | Event
+_OPERATIONS = Builtin | Accessor | Own | _LEARNT
 
 
 def to_tree(value: Any, arrays: list[NDArray[Any]]) -> Any:

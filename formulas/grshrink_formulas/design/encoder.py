@@ -14,9 +14,11 @@ from grshrink_bases.errors import DataError
 from ..expressions.evaluation import evaluate, finite_numbers
 from ..expressions.operations import unwrapped
 from ..expressions.tree import Name, Node, columns_of
-from ..frames.columns import Column, ColumnType, Labels, as_labels, listed
+from ..frames.column_types import ColumnType
+from ..frames.columns import Column, Labels, as_labels, listed
 from ..frames.frame import OFFSET, WEIGHTS, Frame
 from ..frames.rows import Table
+from ..frames.text import folded, warn
 from .response import Check, check_response, proportions
 
 _STRETCH = 8192
@@ -54,14 +56,34 @@ class Categorical:
         if labels.codes.min() < 0:
             raise DataError(f"{self.name} has no level for {frame.first(labels.codes < 0)}.")
         known = self.recode(labels)
-        if self.levels is not None and not self.pooled and known.codes.min() < 0:
-            unseen = known.codes < 0
-            raise DataError(
-                f"{self.name} has the level {labels[unseen].seen()[0]!r}, which was not in the "
-                f"training rows. The known levels are {listed(self.levels)}. A term random(...) "
-                "in its place would predict new levels."
-            )
+        if self.levels is not None and known.codes.min() < 0:
+            self._check_new(labels[known.codes < 0].seen(), self.levels)
         return known
+
+    def _check_new(self, new: Sequence[Hashable], levels: Sequence[Hashable]) -> None:
+        """Let only a pooled factor have `new` levels, and notice old ones in disguise."""
+        kinds = {isinstance(level, str) for level in levels}
+        for level in (level for level in new if isinstance(level, str) not in kinds):
+            raise DataError(
+                f"{self.name} has the level {level!r}, which is {'not ' * (True in kinds)}text, "
+                f"unlike its training levels {listed(levels, 3)}. Give it the type that it had."
+            )
+        twins = {each: self._folded[key] for each in new if (key := folded(each)) in self._folded}
+        shown = "; ".join([f"{one!r} is not {other!r}" for one, other in twins.items()][:5])
+        if not self.pooled:
+            hint = (
+                f"Note that {shown}." if twins else "Only a term in random() predicts new levels."
+            )
+            raise DataError(
+                f"{self.name} has the level {new[0]!r}, which was not in the training rows. The "
+                f"known levels are {listed(levels)}. {hint}"
+            )
+        if twins:
+            warn(f"{self.name} has new levels that resemble known ones: {shown}.")
+
+    @cached_property
+    def _folded(self) -> dict[Hashable, Hashable]:
+        return {folded(level): level for level in self.levels or ()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +153,15 @@ class Encoder:
                 return labels
         starts = (each.start for each in self.numeric if each.expression == Name(name))
         return next((table.numbers[start] for start in starts), None)
+
+    def inputs(self) -> list[str]:
+        """Name the columns that a term or an offset reads, other than as `column` finds them."""
+        nodes = [unwrapped(each.expression) for each in self.categorical]
+        nodes += [each.expression for each in self.numeric]
+        hidden: list[Node] = [node for node in nodes if not isinstance(node, Name)]
+        hidden += [each.expression for each in self.numeric if each.width > 1]
+        hidden += [each.expression for each in self.offsets]
+        return [name for node in hidden for name in columns_of(node)]
 
     def recode(self, table: Table) -> Table:
         """Give a table that was made before the levels were known the final codes."""

@@ -41,6 +41,29 @@ def _factor(values: Column, levels: Any = None) -> Labels:
     return Labels(labels.recoded(positions), list(levels), True)
 
 
+def _interaction(*factors: Column) -> Labels:
+    """Make a level such as "a:1" of each combination that occurs."""
+    codes, names = np.zeros(len(factors[0]), dtype=np.int64), [""]
+    for at, labels in enumerate(map(as_labels, factors)):
+        if (labels.codes < 0).any():
+            raise DataError("one of its factors has a missing value.")
+        own = [":" * (at > 0) + _as_part(level) for level in labels.levels]
+        codes, pairs = pd.factorize(codes * len(own) + labels.codes)
+        names = [names[pair // len(own)] + own[pair % len(own)] for pair in pairs.tolist()]
+    merged, levels = pd.factorize(np.array(names, dtype=object))
+    return Labels(merged[codes], levels.tolist())
+
+
+def _as_part(level: Any) -> str:
+    text = str(int(level) if isinstance(level, float) and level.is_integer() else level)
+    return repr(text) if ":" in text else text
+
+
+def log_to_base(values: Any, base: Any) -> Any:
+    """R's ``log(x, base)``."""
+    return np.log2(values) / np.log2(base) if np.any(base != 10) else np.log10(values)
+
+
 def _as_numeric(values: Column) -> Any:
     return pd.to_numeric(as_series(values).astype(object)).astype(np.float64)
 
@@ -56,6 +79,7 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     **{f"operator.{name}": getattr(operator, name) for name in (*_WHOLE, "truediv", "pow")},
     **{name: f for name, f in _UFUNCS.items() if any("d" in t.split("-")[0] for t in f.types)},
     **{name: getattr(np, name) for name in ("clip", "round", "interp", "sinc", "nan_to_num")},
+    "log_to_base": log_to_base,
     "column_stack": lambda *columns: np.column_stack(columns),
 }
 #: Every function that a saved model may call.
@@ -70,6 +94,7 @@ ELEMENTWISE: dict[str, Callable[..., Any]] = {
     "notna": pd.notna,
     "as_numeric": _as_numeric,
     "factor": _factor,
+    "interaction": _interaction,
 }
 
 #: The attributes and methods of a Series that a saved model may use.
@@ -94,7 +119,7 @@ class Builtin:
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         function = ELEMENTWISE[self.name]
-        if function in (_factor, _as_numeric):
+        if function in (_factor, _interaction, _as_numeric):
             return function(*arguments, **options)
         joins_text = self.name == "operator.add" and all(map(_is_text, arguments))
         if self.name not in _ARITHMETIC or joins_text:

@@ -53,10 +53,11 @@ class PatsySpline:
         values, outside = columns(edge), x != edge
         if outside.any():  # bs refuses these, so they follow its end tangents
             x, edge = x[outside], edge[outside]
-            near = edge + 1e-6 * ((low + high) / 2 - edge)
-            values[outside] += (values[outside] - columns(near)) * ((x - edge) / (edge - near))[
-                :, None
-            ]
+            middle = (low + high) / 2
+            near = edge + 1e-6 * (middle - edge)
+            # Where knots are tied with an end, the columns jump there, so look from just inside.
+            rise = columns(np.nextafter(edge, middle)) - columns(near)
+            values[outside] += rise * ((x - edge) / (edge - near))[:, None]
         return values
 
 
@@ -86,3 +87,39 @@ class Event:
         for other in labels[codes < 0].seen():
             raise DataError(f"{other!r} is neither {self.levels[0]!r} nor {self.levels[1]!r}.")
         return codes.astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Polynomials:
+    """R's ``poly``: orthonormal over the training rows, by their three-term recurrence."""
+
+    means: tuple[float, ...]  #: of x, weighted by the square of each polynomial but the last
+    lengths: tuple[float, ...]  #: of each polynomial, the constant first, before it is scaled
+
+    def columns(self, x: FloatArray) -> list[FloatArray]:
+        """Evaluate every degree from zero."""
+        found = [np.zeros(len(x)), np.full(len(x), 1 / self.lengths[0])]
+        for mean, before, length in zip(self.means, self.lengths, self.lengths[1:], strict=False):
+            found.append(((x - mean) * found[-1] - before * found[-2]) / length)
+        return found[1:]
+
+    def __call__(self, x: Any) -> FloatArray:
+        return np.column_stack(self.columns(np.asarray(x, dtype=np.float64))[1:])
+
+
+@dataclass(frozen=True)
+class NaturalSpline:
+    """R's ``ns``: the cubic B-splines that are straight at both ends, and go on straight."""
+
+    knots: tuple[float, ...]  #: with the two ends
+    intercept: bool
+
+    def __call__(self, values: Any) -> FloatArray:
+        from scipy.interpolate import BSpline
+
+        x, knots = np.asarray(values, dtype=np.float64), np.pad(self.knots, 3, mode="edge")
+        chosen = np.eye(len(knots) - 4)[:, 0 if self.intercept else 1 :]
+        bends = BSpline(knots, chosen, 3)(knots[[0, -1]], 2)
+        spline = BSpline(knots, chosen @ np.linalg.qr(bends.T, mode="complete").Q[:, 2:], 3)
+        edge = x.clip(knots[0], knots[-1])
+        return np.asarray(spline(edge) + (x - edge)[:, None] * spline(edge, 1))

@@ -6,10 +6,9 @@ Numbers and booleans are numpy arrays, times are pandas indexes, and everything 
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
 from decimal import Decimal
 from numbers import Real
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,13 @@ from numpy.typing import NDArray
 from grshrink_bases.blocks import FloatArray, Mask
 from grshrink_bases.errors import DataError
 
+from .r_frames import R_MISSING_INTEGER
+from .text import reading_of
+
 Times = pd.DatetimeIndex | pd.TimedeltaIndex
+
+#: From here on, floats skip whole numbers.
+EXACT_FLOATS = 2**53
 
 _NUMBER = Real | Decimal | np.bool_
 
@@ -38,10 +43,16 @@ class Labels:
     def __getitem__(self, rows: Any) -> "Labels":
         return Labels(self.codes[rows], self.levels, self.declared, self.ordered)
 
+    def counts(self) -> dict[Hashable, int]:
+        """Count the rows of each level that has any."""
+        counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.levels))
+        present = np.flatnonzero(counts)
+        pairs = zip(present.tolist(), counts[present].tolist(), strict=True)
+        return {self.levels[at]: count for at, count in pairs}
+
     def seen(self) -> list[Hashable]:
         """List the levels that some row has."""
-        counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.levels))
-        return [self.levels[position] for position in np.flatnonzero(counts).tolist()]
+        return list(self.counts())
 
     def recoded(self, positions: dict[Hashable, int]) -> NDArray[np.int32]:
         """Give each row's entry in `positions`, matched by label, or -1."""
@@ -63,6 +74,8 @@ def as_column(values: Any, name: str) -> Column:
         return as_column(np.where(np.ma.getmaskarray(values), np.array(None), values.data), name)
     if isinstance(dtype, np.dtype) and dtype.kind in "fiub" and values.ndim in (1, 2):
         array = values.to_numpy() if isinstance(values, pd.Series) else np.asarray(values)
+        if dtype == np.int32 and array.min(initial=0) == R_MISSING_INTEGER:  # as reticulate passes
+            array = np.where(array == R_MISSING_INTEGER, np.nan, array)
         return array[:, 0] if array.shape[1:] == (1,) else array
     if values.ndim == 2:
         parts = [as_numbers(as_column(part, name), name) for part in np.asarray(values).T]
@@ -82,7 +95,11 @@ def _as_array(values: Any, name: str) -> Any:
         return pd.Series(values)
     if isinstance(values, list | tuple | range):
         nested = len(values) and isinstance(values[0], list | tuple | np.ndarray)
-        return np.array(values, dtype=object) if nested else pd.Series(values)
+        if nested:
+            return np.array(values, dtype=object)
+        series = pd.Series(values)
+        rounded = series.dtype.kind == "f" and (series.abs() >= EXACT_FLOATS).any()
+        return pd.Series(values, dtype=object) if rounded else series
     if hasattr(values, "toarray"):
         return values.toarray()
     if hasattr(values, "__array__"):
@@ -92,6 +109,8 @@ def _as_array(values: Any, name: str) -> Any:
 
 def _from_series(series: "pd.Series[Any]") -> Column:
     dtype = series.dtype
+    if hasattr(getattr(dtype, "pyarrow_dtype", None), "index_type"):  # an Arrow dictionary
+        return _from_series(series.array.__arrow_array__().to_pandas())
     if isinstance(dtype, pd.CategoricalDtype):
         codes = np.asarray(series.array.codes)
         return Labels(codes, dtype.categories.tolist(), True, bool(dtype.ordered))
@@ -108,14 +127,27 @@ def _from_series(series: "pd.Series[Any]") -> Column:
             return _from_series(pd.Series(pd.PeriodIndex(series)))
     if kind in "Mm":
         return pd.DatetimeIndex(series) if kind == "M" else pd.TimedeltaIndex(series)
-    if kind in "iub" and not series.hasnans:
+    if kind in "iub" and not series.hasnans and (kind == "b" or series.dtype != object):
         return series.to_numpy(dtype={"i": np.int64, "u": np.uint64, "b": np.bool_}[kind])
     if kind in "iuf":
-        return series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return _numbers(series, whole=kind == "i")
     labels = as_labels(series)
     if kind != "b" and all(isinstance(level, _NUMBER) for level in labels.levels):
         return as_numbers(labels, "")
     return labels
+
+
+def _numbers(series: "pd.Series[Any]", *, whole: bool) -> Column:
+    """Give floats, unless they would merge whole numbers: those are labels until `widened`."""
+    floats = series.to_numpy(dtype=np.float64, na_value=np.nan)
+    if series.dtype.kind != "f" and (np.abs(floats) >= EXACT_FLOATS).any():
+        labels = as_labels(series)
+        levels: Sequence[Any] = labels.levels
+        if all(not isinstance(each, float) and each == int(each) for each in levels):
+            return Labels(labels.codes, [int(each) for each in levels])
+    elif whole and not series.hasnans:
+        return floats.astype(np.int64)
+    return floats
 
 
 _OBJECT_KINDS = {
@@ -149,12 +181,15 @@ def as_numbers(column: Column, name: str) -> FloatArray:
         return column.astype(np.float64, copy=False)
     if not isinstance(column, Labels):
         raise DataError(f"{name} holds dates or durations, but numbers are needed.")
-    if words := [level for level in column.seen() if not isinstance(level, _NUMBER)]:
-        parsed = pd.to_numeric(pd.Series(words, dtype=object).astype(str), errors="coerce")
-        word = words[int(parsed.isna().argmax())]
+    if not all(isinstance(level, _NUMBER) for level in column.seen()):
+        reading = reading_of(column.levels, name)  # the cause may be in a row that was dropped
+        shown = reading.shown
+        if isinstance(shown, _NUMBER):
+            shown = next(level for level in column.levels if not isinstance(level, _NUMBER))
+        advice = f" {reading.advice}" * (reading.share >= 0.5)
         raise DataError(
-            f"{name} must hold numbers, but {word!r} is {'text, ' * isinstance(word, str)}not a "
-            "number. Convert the column with pd.to_numeric or pd.to_datetime."
+            f"{name} must hold numbers, but {shown!r} is {'text, ' * isinstance(shown, str)}not a "
+            f"number.{advice}"
         )
     table = [float(level) if isinstance(level, _NUMBER) else np.nan for level in column.levels]
     return np.array([*table, np.nan]).take(column.codes)
@@ -183,9 +218,35 @@ def widened(column: Column) -> Column:
         kind = column.dtype.kind
         if kind == "f" or (kind in "iu" and column.dtype.itemsize < 8):
             return column.astype(np.float64 if kind == "f" else np.int64, copy=False)
-    elif is_flag(column) and isinstance(column, Labels) and (column.codes >= 0).all():
-        return np.array(column.levels, dtype=bool).take(column.codes)
+    elif (
+        isinstance(column, Labels) and (dtype := _plain_type(column)) and (column.codes >= 0).all()
+    ):
+        return np.array(column.levels, dtype=dtype).take(column.codes)
     return column
+
+
+def _plain_type(labels: Labels) -> type | None:
+    """Give the type of booleans or whole numbers that are labels only for their missing values."""
+    levels: Sequence[Any] = labels.levels
+    if is_flag(labels):
+        return bool
+    if labels.declared or not all(type(each) is int for each in levels):
+        return None
+    low, high = min(levels), max(levels)
+    if max(-low, high) < EXACT_FLOATS:
+        return None
+    return (
+        np.int64
+        if low >= -(2**63) and high < 2**63
+        else np.uint64
+        if low >= 0 and high < 2**64
+        else None
+    )
+
+
+def is_long(labels: Labels) -> bool:
+    """Whether `labels` are whole numbers that floats would round."""
+    return _plain_type(labels) not in (None, bool)
 
 
 def is_flag(column: Column) -> bool:
@@ -193,63 +254,6 @@ def is_flag(column: Column) -> bool:
     if isinstance(column, Labels):
         return not column.declared and all(isinstance(level, bool) for level in column.levels)
     return isinstance(column, np.ndarray) and column.dtype == np.bool_
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    """What a training column held, so that later rows can be read in the same way."""
-
-    kind: Literal["number", "label", "date", "duration"]
-    zone: tzinfo | None = None
-    categories: tuple[Hashable, ...] | None = None
-    ordered: bool = False
-
-    @classmethod
-    def of(cls, column: Column, *, categories: bool) -> "ColumnType":
-        """Describe `column`, with its declared `categories` if an expression may rely on them."""
-        if isinstance(column, np.ndarray):
-            return NUMBER
-        if not isinstance(column, Labels):
-            return cls("date", column.tz) if hasattr(column, "tz") else cls("duration")
-        if categories and column.declared:
-            return cls("label", None, tuple(column.levels), column.ordered)
-        return cls("label")
-
-    def conform(self, column: Column, name: str) -> Column:
-        """Convert `column` to this type."""
-        if self.kind == "number":
-            return column if isinstance(column, np.ndarray) else as_numbers(column, name)
-        if self.kind == "label":
-            if self.categories is None:
-                return column
-            labels = as_labels(column)
-            levels = list(dict.fromkeys([*self.categories, *labels.levels]))
-            codes = labels.recoded({level: code for code, level in enumerate(levels)})
-            return Labels(codes, levels, True, self.ordered)
-        try:
-            return self._times(column)
-        except (TypeError, ValueError) as error:
-            raise DataError(f"{name} held {self.kind}s in training, but not now: {error}") from None
-
-    def _times(self, column: Column) -> Column:
-        is_text = isinstance(column, Labels) and not any(
-            isinstance(x, _NUMBER) for x in column.levels
-        )
-        if is_text or is_missing(column).all():
-            text = as_series(column).astype(object)
-            dated = self.kind == "date"
-            parsed = pd.to_datetime(text, format="ISO8601") if dated else pd.to_timedelta(text)
-            column = _from_series(parsed)
-        if self.kind == "date" and isinstance(column, pd.DatetimeIndex):
-            if column.tz is None and self.zone is not None:
-                return column.tz_localize(self.zone)
-            return column if column.tz is None else column.tz_convert(self.zone)
-        if self.kind == "duration" and isinstance(column, pd.TimedeltaIndex):
-            return column
-        raise TypeError(f"it holds values such as {as_series(column[:1]).tolist()[0]!r}.")
-
-
-NUMBER = ColumnType("number")
 
 
 def listed(levels: Sequence[Hashable], most: int = 20) -> str:

@@ -26,7 +26,7 @@ class Data:
         elif isinstance(data, pd.Series):
             data = pd.DataFrame([data.to_dict()], index=[0 if data.name is None else data.name])
         elif isinstance(data, list) and data and isinstance(data[0], Mapping):
-            data = pd.DataFrame(data)
+            data = pd.DataFrame(data, dtype=object)
         elif isinstance(data, np.ndarray) and data.dtype.names:
             data = {name: data[name] for name in data.dtype.names}
         elif not isinstance(data, pd.DataFrame | Mapping):
@@ -122,11 +122,17 @@ def _from_narwhals(values: Any) -> Any:
         return values
     dtype = series.dtype
     if dtype == narwhals.Enum or dtype == narwhals.Categorical:
-        text = series.cast(narwhals.String).to_numpy()
-        return pd.Categorical(text, dtype.categories if isinstance(dtype, narwhals.Enum) else None)
+        if series.implementation.is_pyarrow():
+            return series.to_native().to_pandas()
+        levels = dtype.categories if isinstance(dtype, narwhals.Enum) else None
+        return pd.Categorical(series.cast(narwhals.String).to_numpy(), levels, levels is not None)
     if isinstance(dtype, narwhals.Datetime) and dtype.time_zone:
         return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(dtype.time_zone)
-    return (series.cast(narwhals.Float64) if dtype == narwhals.Int128 else series).to_numpy()
+    if dtype == narwhals.Int128:
+        return series.to_list()
+    if dtype.is_integer() and series.null_count():  # numpy would have floats, and round them
+        return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
+    return series.to_numpy()
 
 
 def aligned(values: Any, index: "pd.Index[Any] | int", name: str) -> Column:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from grshrink_bases.blocks import IntArray, Mask
 from grshrink_bases.errors import DataError
 
-from .columns import Column, ColumnType, Labels, as_numbers, is_missing, widened
+from .column_types import ColumnType
+from .columns import Column, Labels, as_numbers, is_missing, widened
 
 #: The names under which arguments that are arrays join the columns.
 RESPONSE, WEIGHTS, OFFSET = "endog=", "weights=", "offset="

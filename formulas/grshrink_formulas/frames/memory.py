@@ -1,10 +1,10 @@
 """Rows held in this process, and the frame that they are learnt from."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -62,7 +62,7 @@ class MemoryRows(Rows):
         origin = self._origin
         by_label = self._labelled and isinstance(values, pd.Series)
         if isinstance(values, str):
-            column = self._column(values) if (own := self._own(values)) is None else own
+            column = self._named(values)
         elif by_label and not values.index.equals(origin.index):
             column = aligned(values, origin.labels, name)
         elif hasattr(values, "__len__") and len(values) == self.nobs != len(origin.index):
@@ -76,6 +76,12 @@ class MemoryRows(Rows):
     @property
     def table(self) -> Table:
         return self._table
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        return cast("pd.Series[Any]", as_series(self._named(name)))
+
+    def _named(self, name: str) -> Column:
+        return self._column(name) if (own := self._own(name)) is None else own
 
     def _own(self, name: str) -> Column | None:
         """Find a column among those that the model copied."""
@@ -126,6 +132,7 @@ class MemorySource(Source):
     def reduce(self, function: Callable[[Frame], Summary], merge: Merge[Summary]) -> Summary:
         return function(self.sample)
 
-    def rows(self, encode: Callable[[Frame], Table], find: Finder) -> Rows:
-        origin = replace(self.sample, columns=self._kept)
+    def rows(self, encode: Callable[[Frame], Table], find: Finder, keep: Iterable[str]) -> Rows:
+        inputs = {name: self.sample.columns[name] for name in keep}
+        origin = replace(self.sample, columns=deepcopy(inputs) | self._kept)
         return MemoryRows(encode(self.sample), origin, self._labelled, find, self._snapshot)

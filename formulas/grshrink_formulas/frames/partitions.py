@@ -1,6 +1,6 @@
 """Rows that stay in a Dask DataFrame. Each pass reads them again, and merges in a tree."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, Self, cast
@@ -12,7 +12,7 @@ from dask.delayed import delayed
 
 from grshrink_bases.errors import DataError
 
-from .columns import ColumnType
+from .column_types import ColumnType
 from .containers import Data
 from .extraction import Extraction
 from .frame import OFFSET, WEIGHTS, Frame, RowError
@@ -145,7 +145,7 @@ class DaskSource(Source):
     def reduce(self, function: Callable[[Frame], Summary], merge: Merge[Summary]) -> Summary:
         return cast(Summary, self.counted(function, merge).summary)
 
-    def rows(self, encode: Callable[[Frame], Table], find: Finder) -> Rows:
+    def rows(self, encode: Callable[[Frame], Table], find: Finder, keep: Iterable[str]) -> Rows:
         return DaskRows(self, encode)
 
 

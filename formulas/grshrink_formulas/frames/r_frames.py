@@ -56,18 +56,30 @@ def _column(name: str, column: Any, base: Any) -> Any:
         column = base["as.POSIXct"](column)
     elif "difftime" in classes:
         column = base["as.double"](column, units="secs")
+    elif "integer64" in classes:  # whose bits R holds as doubles
+        whole = np.array(column.memoryview()).view(np.int64)
+        return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
     if (values := to_array(column)) is None or base["NCOL"](column)[0] != 1:
         raise DataError(
             f"The R column {name!r} is a list, a matrix or complex; "
             "give each variable a plain column of its own."
         )
     if "factor" in classes:
-        codes, levels = np.nan_to_num(values).astype(int) - 1, list(column.do_slot("levels"))
+        codes, given = np.nan_to_num(values).astype(int) - 1, to_array(column.do_slot("levels"))
+        levels = ["<NA>" if each is None else each for each in np.asarray(given)]  # from addNA
         return pd.Categorical.from_codes(codes, pd.Index(levels), "ordered" in classes)
-    if classes & {"Date", "POSIXt"}:
-        dated = "Date" in classes
-        return pd.to_datetime(values * (86_400 if dated else 1), unit="s", utc=not dated)
+    if "Date" in classes:
+        return pd.to_datetime(values * 86_400, unit="s")
+    if "POSIXt" in classes:
+        return pd.to_datetime(values, unit="s", utc=True).tz_convert(_zone(column, base))
     if "difftime" in classes:
         return pd.to_timedelta(values, unit="s")
     lacks_flags = base["is.logical"](column)[0] and values.dtype != bool
     return pd.array(values, dtype="boolean") if lacks_flags else values
+
+
+def _zone(column: Any, base: Any) -> str:
+    """Name the zone in which R shows a date-time: its own, or else the session's."""
+    own = column.do_slot("tzone")[0] if "tzone" in column.list_attrs() else ""
+    local = base["str2lang"]("suppressWarnings(Sys.timezone())")
+    return str(own or np.asarray(to_array(base["eval"](local, base)))[0] or "UTC")

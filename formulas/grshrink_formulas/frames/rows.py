@@ -1,7 +1,7 @@
 """A model's own copy of its rows, which can be replayed in chunks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -104,6 +104,10 @@ class Rows(ABC):
         """Select or reorder rows, if they are in memory."""
         raise _needs_memory("Putting rows in order")
 
+    def column(self, name: str) -> "pd.Series[Any]":
+        """Give these rows' values of one of the data's columns, if they are in memory."""
+        raise _needs_memory(f"The column {name!r}")
+
     def align(self, values: Any, name: str) -> NDArray[Any]:
         """Pick these rows' entries from `values`, the argument called `name`.
 
@@ -147,8 +151,8 @@ class Source(ABC):
         """Summarise each frame that has rows, and merge the summaries."""
 
     @abstractmethod
-    def rows(self, encode: Callable[[Frame], Table], find: Finder) -> Rows:
-        """Evaluate the frames into the model's own rows."""
+    def rows(self, encode: Callable[[Frame], Table], find: Finder, keep: Iterable[str]) -> Rows:
+        """Evaluate the frames into the model's own rows. `find` cannot find those in `keep`."""
 
 
 def no_rows(dropped: int, worst: str | None = None) -> DataError:

@@ -1,6 +1,5 @@
 """The first pass over the rows: ranges, levels and knots, and the checks that need them."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grshrink_bases import Basis
-from grshrink_bases.errors import DataError
 
 from ..design.encoder import Encoder
 from ..design.response import Support
@@ -17,15 +15,13 @@ from ..expressions.times import clock_of
 from ..frames.rows import Rows, Table
 from ..frames.threads import threaded
 from ..limits import MAX_MAGNITUDE, check_magnitude
-from .plan import Plan, Special, Variable
-from .summaries import LevelRanges, Levels, Ranges, evenly_spaced, grid_step, merge_each
+from .labels import check_text, warn_of_twins
+from .plan import Plan, Special
+from .summaries import Codes, LevelRanges, Levels, Ranges, evenly_spaced, grid_step, merge_each
 from .transforms import distinct_points, learnt_basis
 
 _CHUNK_ROWS = 2**21
 _THREADED_ROWS = 30_000
-_NUMBER_LIKE = re.compile(r"\s*[-+<>]?[$€£]?\s*[.,]?\d[\d.,:/\s'eET+-]*\s*[^\d\s]{0,6}\s*")
-_BAND_OR_RANK = re.compile(r"\d{1,3}(\.\d+)?\s*-\s*[\d.]+\D*|\d+(st|nd|rd|th)")
-_DECIMAL = re.compile(r"\d[.,]\d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +41,13 @@ class _Smooth(NamedTuple):
     basis: Basis
     rows: list[int]  #: of `Table.numbers`
     by: int | None  #: among `Table.labels`
+    multiplier: int | None  #: a numeric ``by``, among `Table.numbers`
 
     def summarise(self, table: Table) -> list[list[Any]]:
         variables = [table.numbers[row] for row in self.rows]
         ranges = [] if self.by is None else [LevelRanges.of(table.labels[self.by], variables)]
-        return [distinct_points(self.basis, variables), ranges]
+        codes = [] if self.multiplier is None else [Codes.of(table.numbers[self.multiplier])]
+        return [distinct_points(self.basis, variables), ranges, codes]
 
 
 def _summarise(factors: Sequence[str], smooths: Sequence[_Smooth], table: Table) -> list[Any]:
@@ -71,6 +69,7 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
             term.basis,
             [plan.numeric[each.slot].start for each in term.arguments],
             term.by.slot if term.by and term.by.categorical else None,
+            plan.numeric[term.by.slot].start if term.by and not term.by.categorical else None,
         )
         for term in plan.terms
         if isinstance(term, Special) and term.basis is not None
@@ -82,14 +81,17 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
     if encoder.response:
         _check_sizes(response[0], [encoder.response.name])
     for term in plan.terms if factors else ():
-        for variable in term if isinstance(term, tuple) else filter(None, [term.by]):
-            _check_text(variable, levels, ranges.count)
+        for variable in term if isinstance(term, tuple) else term.main:
+            if variable.categorical and not variable.explicit:
+                check_text(levels[variable.slot])
+    for found in levels:
+        warn_of_twins(found)
     if factors:
         pairs = zip(encoder.categorical, levels, strict=True)
         known = tuple(replace(variable, levels=found.levels) for variable, found in pairs)
         encoder = replace(encoder, categorical=known)
     learnt = {}
-    for (term, smooth), (distinct, by) in zip(smooths.items(), points, strict=True):
+    for (term, smooth), (distinct, by, codes) in zip(smooths.items(), points, strict=True):
         values, thinned = distinct[0].kept, distinct[0].halvings
         line = len(smooth.rows) == values.ndim == 1 and len(values) > 2 and not thinned
         timed = clock_of(plan.numeric[term.arguments[0].slot].expression) is not None
@@ -98,6 +100,7 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
             "regular": line and len(values) == ranges.count and (timed or evenly_spaced(values)),
             "gridded": line and (timed or grid_step(values) is not None),
             "distinct": len(values) << thinned,
+            "by_is_codes": any(len(each.values or ()) > 1 for each in codes),
         }
         if smooth.by is not None:
             order = encoder.categorical[smooth.by].levels or ()
@@ -111,26 +114,3 @@ def _check_sizes(ranges: Ranges, names: Sequence[str]) -> None:
     extreme = (size > MAX_MAGNITUDE) | ((size < 1 / MAX_MAGNITUDE) & (size > 0))
     for at in np.flatnonzero(extreme).tolist():
         check_magnitude(names[at], size[at])
-
-
-def _check_text(variable: Variable, levels: Sequence[Levels], count: int) -> None:
-    """Refuse to make a dummy of each value of text that is meant as numbers or dates.
-
-    A few codes such as "4", "6" and "8", bands such as "20-24" and ranks do make a factor.
-    """
-    if not variable.categorical or variable.explicit or levels[variable.slot].declared:
-        return
-    found = levels[variable.slot].levels
-    words = [each for each in found if isinstance(each, str)]
-    numbers = sum(type(each) in (int, float) for each in found)
-    alike = [x for x in words if _NUMBER_LIKE.fullmatch(x) and not _BAND_OR_RANK.fullmatch(x)]
-    if not words or 2 * (len(alike) + numbers) <= len(found):
-        return
-    if len(found) > min(10, max(count / 2, 2)) or numbers or any(map(_DECIMAL.search, alike)):
-        odd = [each for each in words if not re.fullmatch(r"-?\d*\.?\d+", each)]
-        strays = [each for each in odd if not _NUMBER_LIKE.fullmatch(each)]
-        raise DataError(
-            f"{variable.name} looks like numbers or dates, but holds text such as "
-            f"{(strays or odd or words)[0]!r}. Convert it with pd.to_numeric or pd.to_datetime, "
-            f"or for one level per value, make it categorical or write C({variable.name})."
-        )

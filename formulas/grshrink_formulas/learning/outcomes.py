@@ -18,7 +18,8 @@ from ..frames.frame import Frame
 from ..frames.rows import Source
 from ..parsing.model import Bound
 from .summaries import Levels
-from .transforms import as_number, learn, sample_of
+from .transforms import learn
+from .trials import as_number, sample_of
 
 #: With more labels than this among its first rows, a response is numbers held as text.
 _FEW = 10

@@ -15,13 +15,15 @@ from grshrink_bases import Basis, SplineTerm, mix, s
 from grshrink_bases.errors import FormulaError, unknown
 
 from ..design.encoder import Categorical, Numeric
-from ..expressions.operations import unwrapped
+from ..expressions.operations import Builtin, unwrapped
 from ..expressions.tree import Call, Name, Node, columns_of
 from ..frames.columns import Labels
 from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
 from ..parsing.model import Bound, function_of
-from .transforms import as_number, constants, learn, sample_of, unlearnt_basis
+from ..parsing.syntax import crossed_in, written
+from .transforms import constants, learn, unlearnt_basis
+from .trials import as_number, sample_of
 
 
 @dataclass(eq=False, slots=True)
@@ -44,6 +46,7 @@ class Special:
     arguments: list[Variable]
     basis: Basis | None = None
     by: Variable | None = None
+    main: tuple[Variable, ...] = ()  #: the term that is the main effect of `by`
 
 
 @dataclass(eq=False)
@@ -62,6 +65,7 @@ class Plan:
         """Plan the terms, and the main effect of each ``by`` variable that lacks one."""
         functions = [function_of(term[0].node) if len(term) == 1 else None for term in products]
         _check_mix(products, functions)
+        _check_products(products)
         for term, function in zip(products, functions, strict=True):
             if function is None or not (function == "random" or isinstance(function, SplineTerm)):
                 self.terms.append(tuple([self._variable(atom) for atom in term]))
@@ -72,30 +76,43 @@ class Plan:
             else:
                 self.terms.append(self._smooth(term[0], function))
         for smooth in [term for term in self.terms if isinstance(term, Special)]:
-            if smooth.by is not None and not any(self._is_main(t, smooth.by) for t in self.terms):
-                self.terms.insert(self.terms.index(smooth), (smooth.by,))
+            fitted = [self._cells(term) for term in self.terms if smooth.by]
+            if smooth.by and self._cells(smooth.main) not in fitted:
+                self.terms.insert(self.terms.index(smooth), smooth.main)
 
-    def _is_main(self, term: tuple[Variable, ...] | Special, by: Variable) -> bool:
+    def _cells(self, term: tuple[Variable, ...] | Special) -> set[Node | Variable]:
+        """Identify what `term` gives a coefficient each, however its factors are wrapped."""
         parts = term if isinstance(term, tuple) else term.arguments if term.basis is None else ()
-        if len(parts) != 1 or parts[0] is by:
-            return len(parts) == 1
-        if not (parts[0].categorical and by.categorical):
-            return False
-        one, other = (unwrapped(self.categorical[each.slot].expression) for each in (parts[0], by))
-        return one == other
+        found: set[Node | Variable] = {each for each in parts if not each.categorical}
+        for node in (self.categorical[each.slot].expression for each in parts if each.categorical):
+            found.update(map(unwrapped, _factors_of(unwrapped(node)) or [node]))
+        return found
+
+    def _crossed(self, node: Node, tree: ast.expr, name: str) -> tuple[Variable, ...]:
+        """Plan the factors of ``by=a:b``, if that is what `node` is."""
+        trees = crossed_in(tree)
+        if len(trees) == 1:
+            return ()
+        pairs = zip(_factors_of(node), trees, strict=True)
+        factors = tuple(self._variable(Bound(_name(n, t), n, t)) for n, t in pairs)
+        for each in (each for each in factors if not each.categorical):
+            raise FormulaError(
+                f"In {name}, by= crosses factors, but {each.name} is a number. If it holds codes, "
+                f"write C({each.name})."
+            )
+        return factors
 
     def _smooth(self, atom: Bound, function: SplineTerm) -> Special:
         call, tree = atom.node, atom.tree
         assert isinstance(call, Call)
         options = constants(call, atom.name)
-        if options.get("bs") == "re":
-            raise FormulaError(f"For {atom.name} write random({_argument(atom).name}).")
         arguments = [
             self._variable(_argument(atom, at), "number") for at in range(len(call.arguments))
         ]
         variables = [self.numeric[each.slot] for each in arguments]
         basis = unlearnt_basis(function, [v.expression for v in variables], options, atom.name)
         by = None
+        main: tuple[Variable, ...] = ()
         if (node := dict(call.options).get("by")) is not None and getattr(
             node, "value", 0
         ) is not None:
@@ -103,10 +120,11 @@ class Plan:
                 raise FormulaError(f"In {atom.name}, by= must be a column, without quotes.")
             given = next(k.value for k in _call(tree).keywords if k.arg == "by")
             by = self._variable(Bound(_name(node, given), node, given))
+            main = self._crossed(node, given, atom.name) or (by,)
             variables += [] if by.categorical else [self.numeric[by.slot]]
         if any(variable.width != 1 for variable in variables):
             raise FormulaError(f"In {atom.name}, each variable must be a single column.")
-        return Special(atom.name, arguments, basis, by)
+        return Special(atom.name, arguments, basis, by, main)
 
     def _variable(self, atom: Bound, role: str = "any") -> Variable:
         """Plan one variable: as what its values suggest, as a "number", or as levels to "pool"."""
@@ -127,7 +145,7 @@ class Plan:
         labelled = isinstance(sample, Labels) or (flag and self.flags_are_factors)
         variables = tuple(columns_of(node))
         if role == "pool" or (labelled and role == "any"):
-            explicit = explicit or role == "pool"
+            explicit = explicit or role == "pool" or bool(_factors_of(node))
             planned = Variable(name, variables, len(self.categorical), True, contrast, explicit)
             self.categorical.append(Categorical(name, node, pooled=role == "pool"))
         elif (twin := self._planned.get((name, "number"))) is not None:
@@ -151,7 +169,7 @@ def _call(tree: ast.expr | None) -> ast.Call:
 
 
 def _name(node: Node, tree: ast.expr) -> str:
-    return node.column if isinstance(node, Name) else ast.unparse(tree)
+    return node.column if isinstance(node, Name) else written(tree)
 
 
 def _argument(atom: Bound, position: int = 0) -> Bound:
@@ -172,4 +190,21 @@ def _check_mix(products: Sequence[tuple[Bound, ...]], functions: Sequence[Any]) 
             raise FormulaError(
                 f"{mixed.name} can stand only beside plain terms and fixed bases, not beside "
                 f"{products[at][0].name}. Use s() in place of mix()."
+            )
+
+
+def _factors_of(node: Node) -> tuple[Node, ...]:
+    is_crossed = isinstance(node, Call) and node.operation == Builtin("interaction")
+    return node.arguments if isinstance(node, Call) and is_crossed else ()
+
+
+def _check_products(products: Sequence[tuple[Bound, ...]]) -> None:
+    """Refuse a smooth in a product, giving the spelling of the curves that it asks for."""
+    for term in (term for term in products if len(term) > 1):
+        smooths = [atom for atom in term if function_of(atom.node) is s]
+        if len(smooths) == 1 and "by=" not in smooths[0].name:
+            by = ":".join(atom.name for atom in term if atom is not smooths[0])
+            raise FormulaError(
+                f"{smooths[0].name} must be a term of its own. For a curve that varies with {by}, "
+                f"write {smooths[0].name[:-1]}, by={by})."
             )

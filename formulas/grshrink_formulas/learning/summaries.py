@@ -5,12 +5,14 @@ and levels merge trivially. Knots need quantiles of the distinct values, which d
 keeps the values themselves, thinned by their hash once there are too many.
 """
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from grshrink_bases.blocks import FloatArray
@@ -22,6 +24,7 @@ from ..limits import check_term
 MAX_VALUES = 2**20
 MAX_POINTS = 2**14
 
+_MAX_CODES = 20
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -64,6 +67,11 @@ class Spread:
         """Summarise `values`, (n,) or (n, m)."""
         mean = Ranges.of(values.T).mean
         return cls(len(values), mean, ((values - mean) ** 2).sum(axis=0))
+
+    def deviation(self, centre: Any, ddof: float) -> FloatArray:
+        """Give the root mean square about `centre`, or zero if `ddof` leaves no rows."""
+        squares = self.squares + self.count * (self.mean - centre) ** 2
+        return np.asarray(np.sqrt(squares / (self.count - ddof) if self.count > ddof else 0.0))
 
     def merge(self, other: "Spread") -> "Spread":
         count, step = self.count + other.count, other.mean - self.mean
@@ -167,7 +175,7 @@ class Levels:
     """The levels that a factor's rows have, and the order that the user gave, if any."""
 
     name: str
-    seen: frozenset[Hashable]
+    seen: Counter[Hashable]  #: the rows of each
     order: Sequence[Hashable] | None
     declared: bool
 
@@ -177,18 +185,18 @@ class Levels:
     @classmethod
     def of(cls, name: str, labels: Labels) -> "Levels":
         order = labels.levels if labels.declared else None
-        return cls(name, frozenset(labels.seen()), order, labels.declared)
+        return cls(name, Counter(labels.counts()), order, labels.declared)
 
     def merge(self, other: "Levels") -> "Levels":
         order = self.order if self.order == other.order else None
-        return Levels(self.name, self.seen | other.seen, order, self.declared and other.declared)
+        return Levels(self.name, self.seen + other.seen, order, self.declared and other.declared)
 
     @property
     def levels(self) -> tuple[Hashable, ...]:
         """The levels in the user's order, or else sorted."""
         if self.order is not None:
             return tuple(level for level in self.order if level in self.seen)
-        seen: frozenset[Any] = self.seen
+        seen: Collection[Any] = self.seen
         try:
             return tuple(sorted(seen))
         except TypeError:
@@ -255,3 +263,21 @@ class LevelRanges:
             both = np.stack([self.ends[level], other.ends[level]])
             ends[level] = np.column_stack([both[..., 0].min(axis=0), both[..., 1].max(axis=0)])
         return LevelRanges(ends)
+
+
+class Codes(NamedTuple):
+    """A variable's values, if they are few enough whole numbers to be the codes of groups."""
+
+    values: frozenset[float] | None
+
+    @classmethod
+    def of(cls, values: FloatArray) -> "Codes":
+        for part in values[:256], values:  # most variables fail on their first few values
+            found = pd.unique(part)
+            if len(found) > _MAX_CODES or (found != np.rint(found)).any():
+                return cls(None)
+        return cls(frozenset(found.tolist()))
+
+    def merge(self, other: "Codes") -> "Codes":
+        both = self.values and other.values and self.values | other.values
+        return Codes(both if both and len(both) <= _MAX_CODES else None)

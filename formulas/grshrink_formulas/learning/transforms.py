@@ -6,43 +6,29 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import patsy.builtins
 
 from grshrink_bases import Basis, SplineTerm, mix, s
 from grshrink_bases.blocks import FloatArray
-from grshrink_bases.errors import DataError, FormulaError, GRShrinkError
+from grshrink_bases.errors import FormulaError, GRShrinkError
 
 from ..expressions.evaluation import depends_on_other_rows, evaluate, finite_numbers, operands
 from ..expressions.operations import Accessor, Builtin, Own
 from ..expressions.remembered import PATSY_SPLINES, OwnTransform, PatsySpline, Spline
 from ..expressions.times import Elapsed, clock_of
 from ..expressions.tree import Call, Constant, Name, Node, columns_of
-from ..frames.columns import Column, Labels, Times, as_labels, as_series
+from ..frames.columns import Column, Labels, as_labels, as_series, is_flag
 from ..frames.frame import Frame
 from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
 from ..parsing.binding import Unlearnt
-from .summaries import Distinct, Spread, merge_each
+from .r_functions import learn_ns, learn_poly, learn_scale, rescaled, spread_of
+from .summaries import Distinct, merge_each
+from .trials import as_number, sample_of
 
 _MAY_LOOK_ACROSS = [Builtin(name) for name in ("cut", "digitize", "interp", "isin")]
+_FROM_R = {"scale": learn_scale, "poly": learn_poly, "ns": learn_ns}
 _PERIODS = {"year": 365.25, "week": 7.0, "day": 1.0}
-_MGCV_BASES = {
-    "cc": "s(x, period=24), with the length of the cycle",
-    "cp": "s(x, period=24), with the length of the cycle",
-    "re": "random(g)",
-    "fs": "s(x, by=g)",
-    "sz": "s(x, by=g)",
-}
-_MGCV_OPTIONS = {"fx": 'unshrunk=["cubic(x, k=5)"] with cubic(x, k=5)', "df": "k="}
-
-
-def sample_of(node: Node, source: Source, name: str) -> Column:
-    """Evaluate `node` on a few rows, to see what kind of column it is."""
-    frame = source.sample
-    if isinstance(node, Name) and isinstance(column := frame.columns[node.column], np.ndarray):
-        return column
-    return evaluate(node, frame.take(np.arange(min(len(frame), 64))), name)
 
 
 def learn(node: Node, source: Source, name: str) -> Node:
@@ -56,25 +42,13 @@ def learn(node: Node, source: Source, name: str) -> Node:
     )
     if isinstance(call.operation, Unlearnt):
         return _learn_call(call.operation, call, source, name)
+    if call.operation == Builtin("operator.pow") and not any(
+        isinstance(n, Constant) for n in call.arguments
+    ):
+        _check_power(call, source, name)
     if isinstance(call.operation, Own | Accessor) or call.operation in _MAY_LOOK_ACROSS:
         _check_rowwise(call, source.sample, name)
     return call
-
-
-def as_number(node: Node, source: Source, name: str) -> Node:
-    """Measure `node` in days if it is a date or a duration."""
-    sample = sample_of(node, source, name)
-    if isinstance(sample, pd.DatetimeIndex):
-        origin = source.reduce(partial(_first_second, node, name), min)
-        return Call(Elapsed(origin, sample.tz), (node,))
-    return Call(Elapsed(None), (node,)) if isinstance(sample, Times) else node
-
-
-def _first_second(node: Node, name: str, frame: Frame) -> int:
-    dates = pd.DatetimeIndex(evaluate(node, frame, name))  # type: ignore[arg-type]
-    if dates.hasnans:
-        raise DataError(f"{name} is missing in {frame.first(np.asarray(dates.isna()))}.")
-    return int(dates.min().to_datetime64().astype("datetime64[s]").astype(np.int64))
 
 
 def constants(call: Call, name: str) -> dict[str, Any]:
@@ -93,11 +67,6 @@ def unlearnt_basis(
 ) -> Basis:
     """Make a term's basis, with options that are dates or durations put in days."""
     options = dict(options)
-    if "bs" in options:
-        ours = _MGCV_BASES.get(str(options["bs"]), "s(x) with no bs=, or cubic(x) or thin_plate(x)")
-        raise FormulaError(f"In {name}: there is no bs= here. Write {ours}.")
-    for key in _MGCV_OPTIONS.keys() & options.keys() - set(term.bases[0].options()):
-        raise FormulaError(f"In {name}: there is no {key}= here. Write {_MGCV_OPTIONS[key]}.")
     try:
         if clock := clock_of(arguments[0]):
             options.update(_in_days(options, clock, dated_knots=term is not mix))
@@ -148,20 +117,18 @@ def _learn_call(operation: Unlearnt, call: Call, source: Source, name: str) -> N
     if function == "C":
         levels = tuple((key, node) for key, node in call.options if key == "levels")
         return Call(Builtin("factor"), call.arguments, levels)
-    if isinstance(function, str) or function is mix:
+    if isinstance(function, str) and function in _FROM_R:
+        return _FROM_R[function](call.arguments[0], constants(call, name), source, name)
+    split = isinstance(function, SplineTerm) and "by" in dict(call.options)
+    if isinstance(function, str) or function in (mix, s) or split:
         raise FormulaError(f"In {name}: {operation.name}() must be a term of its own.")
-    if function is s or (isinstance(function, SplineTerm) and "by" in dict(call.options)):
-        raise FormulaError(
-            f"{name} must be a term of its own. For a curve that varies with g, write s(x, by=g)."
-        )
     if isinstance(function, SplineTerm):
         arguments = tuple(as_number(each, source, name) for each in call.arguments)
         basis = unlearnt_basis(function, arguments, constants(call, name), name)
         distinct = source.reduce(partial(_points, basis, arguments, name), merge_each)
         return Call(Spline(learnt_basis(basis, distinct, name).without_data()), arguments)
     if function in (patsy.builtins.center, patsy.builtins.standardize):
-        rescale = function is patsy.builtins.standardize
-        return _standardized(call, source, name, rescale=rescale)
+        return _standardized(call, source, name, rescale=function is patsy.builtins.standardize)
     return _remembered(operation, call, source, name)
 
 
@@ -172,30 +139,17 @@ def _points(basis: Basis, arguments: Sequence[Node], name: str, frame: Frame) ->
     return distinct_points(basis, variables)
 
 
-def _spread(node: Node, name: str, frame: Frame) -> Spread:
-    with np.errstate(all="ignore"):
-        return Spread.of(finite_numbers(node, frame, name))
-
-
 def _standardized(call: Call, source: Source, name: str, *, rescale: bool) -> Node:
-    """Turn ``center`` or ``standardize`` into arithmetic with the training spread."""
+    """Read patsy's ``center`` and ``standardize``, whose deviation is about the mean, over n."""
     settings = {"center": True, "rescale": rescale, "ddof": 0}
     by_position = tuple(zip(settings, call.arguments[1:], strict=False))
     given = constants(Call(call.operation, (), by_position + call.options), name)
     if not call.arguments or given.keys() - (settings.keys() if rescale else set()):
-        raise FormulaError(
-            f"{name} takes a variable" + ", center, rescale and ddof" * rescale + "."
-        )
+        raise FormulaError(f"{name} takes a variable{', center, rescale and ddof' * rescale}.")
     settings.update(given)
-    node = as_number(call.arguments[0], source, name)
-    spread = source.reduce(partial(_spread, node, name), Spread.merge)
-    node = Call(Builtin("subtract"), (node, Constant(spread.mean * bool(settings["center"]))))
-    if not settings["rescale"]:
-        return node
-    if not np.all(spread.squares > 0) or spread.count <= settings["ddof"]:
-        raise DataError(f"{name} divides by zero: the variable is constant.")
-    deviation = np.sqrt(spread.squares / (spread.count - settings["ddof"]))
-    return Call(Builtin("divide"), (node, Constant(deviation)))
+    node, spread = spread_of(call.arguments[0], source, name)
+    divisor = spread.deviation(spread.mean, settings["ddof"]) if settings["rescale"] else None
+    return rescaled(node, spread.mean * bool(settings["center"]), divisor, name)
 
 
 def _remembered(operation: Unlearnt, call: Call, source: Source, name: str) -> Node:
@@ -224,6 +178,16 @@ def _remembered(operation: Unlearnt, call: Call, source: Source, name: str) -> N
         knots, constraints = state.get("_all_knots"), state.get("_constraints")
         learnt = PatsySpline(ours, knots, int(state.get("_degree", 0)), constraints)
     return Call(learnt, call.arguments, call.options)
+
+
+def _check_power(call: Call, source: Source, name: str) -> None:
+    """Refuse ``^`` between conditions, which is a power to R and an exclusive or to Python."""
+    if all(is_flag(sample_of(each, source, name)) for each in call.arguments):
+        one, other = (each.column if isinstance(each, Name) else "(...)" for each in call.arguments)
+        raise FormulaError(
+            f"{name} has ^ or ** between two conditions. For exclusive or write "
+            f"I({one} != {other}); for a power write I((1 * {one})**{other})."
+        )
 
 
 def _check_rowwise(call: Call, frame: Frame, name: str) -> None:

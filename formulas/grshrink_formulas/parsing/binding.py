@@ -11,7 +11,7 @@ import unicodedata
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import reduce
 from types import ModuleType
 from typing import Any
 
@@ -22,11 +22,14 @@ import patsy.builtins
 from grshrink_bases import SplineTerm
 from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
 
-from ..expressions.operations import ELEMENTWISE, Accessor, Builtin, Own
+from ..expressions.operations import ELEMENTWISE, Accessor, Builtin, Own, log_to_base
+from ..expressions.python import Python
 from ..expressions.tree import Call, Constant, Name, Node
+from ..frames.columns import Labels
 from ..frames.containers import Data
-from .syntax import names_in, quoted_name
-from .vocabulary import BUILTIN_NAMES, FUNCTIONS, INSTEAD, OPERATORS, RESERVED, VALUES
+from .spellings import check_group
+from .syntax import crossed_in, names_in, quoted_name
+from .vocabulary import BUILTIN_NAMES, FUNCTIONS, OPERATORS, POSITIONAL, RESERVED, VALUES
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,20 @@ class Binder:
                 raise self._unknown(name)
             raise FormulaError(f"{ast.unparse(tree)} uses no column of the data.")
         return node
+
+    def is_callers(self, tree: ast.expr) -> bool:
+        """Whether `tree` calls a function of the caller's own."""
+        name = getattr(getattr(tree, "func", None), "id", "")
+        own = self._namespace.get(name)
+        return name not in RESERVED and callable(own) and own is not FUNCTIONS.get(name)
+
+    def is_factor(self, tree: ast.expr) -> bool:
+        """Whether `tree` is a column of labels, or is declared to be a factor."""
+        node = self.variable(tree)
+        if isinstance(node, Name) and node.column in self._data.names:
+            return isinstance(self._data.read([node.column])[node.column], Labels)
+        operation = getattr(node, "operation", None)
+        return operation == Builtin("interaction") or getattr(operation, "function", 0) == "C"
 
     def _column(self, name: str) -> str | None:
         if name in self._data.names:
@@ -152,13 +169,11 @@ class Binder:
         own = self._namespace.get(name)
         if callable(own):
             return own
-        for known in FUNCTIONS, ELEMENTWISE if name not in INSTEAD else {}, vars(builtins):
+        for known in FUNCTIONS, ELEMENTWISE, vars(builtins):
             if name in known:
                 return known[name]
         if hasattr(np, name) and isinstance(getattr(np, name), np.ufunc):
             return getattr(np, name)
-        if name in INSTEAD:
-            raise FormulaError(f"There is no {name}() here: write {INSTEAD[name]}.")
         raise FormulaError(unknown("function", name, [*RESERVED, "center", "standardize", "log"]))
 
     def _call(self, tree: ast.Call, rowwise: bool) -> Node:
@@ -182,14 +197,20 @@ class Binder:
             return self._other(tree, rowwise)
         nodes = tuple(_copied(self._bind(each, rowwise)) for each in given)
         options = self._options(tree)
+        if getattr(function, "__module__", None) == "math":
+            function = getattr(np, function.__name__, function)
+        if function is np.log and len(nodes) + ("base" in dict(options)) == 2:
+            function, nodes, options = log_to_base, (*nodes, *dict(options).values()), ()
+        if function in (np.maximum, np.minimum) and len(nodes) > 2:
+            return reduce(lambda one, other: Call(Builtin(function.__name__), (one, other)), nodes)
+        if isinstance(function, np.ufunc) and len(nodes) > function.nin:  # numpy would write to it
+            raise FormulaError(f"{name}() takes {function.nin} argument(s), not {len(nodes)}.")
         if all(isinstance(node, Constant) for node in (*nodes, *dict(options).values())):
             return self._folded(tree, Call(function, nodes, options), rowwise)
         if function is patsy.builtins.te and any(isinstance(node, Name) for node in nodes):
-            raise FormulaError(f"For a surface write s({', '.join(map(ast.unparse, given))}).")
+            raise FormulaError(f"{ast.unparse(tree)} must be a term of its own.")
         if hasattr(function, "__patsy_stateful_transform__"):
             return Call(Unlearnt(name, function), nodes, options)
-        if getattr(function, "__module__", None) == "math":
-            function = getattr(np, function.__name__, function)
         builtin = BUILTIN_NAMES.get(id(function))
         return Call(Own(name, function) if builtin is None else Builtin(builtin), nodes, options)
 
@@ -199,26 +220,53 @@ class Binder:
             raise FormulaError(f"{name}() needs a variable.")
         if function in ("I", "offset", "random") and (len(tree.args) > 1 or tree.keywords):
             raise FormulaError(f"{name}() takes one variable and no options.")
-        if function == "cbind":
-            return Call(Builtin("column_stack"), tuple(map(self.variable, tree.args)))
+        if function in ("cbind", "interaction"):
+            if tree.keywords:
+                raise FormulaError(f"{name}() takes variables and no options.")
+            operation = Builtin("column_stack" if function == "cbind" else "interaction")
+            return Call(operation, tuple(map(self.variable, tree.args)))
+        if function == "random":
+            check_group(tree.args[0])
+            self.variable(crossed_in(tree.args[0])[0])  # so that a constant is refused
+            return Call(
+                Unlearnt(name, function), (self._crossed(tree.args[0]),), self._options(tree)
+            )
         if function == "I":
             return self._bind(tree.args[0], True)
         if isinstance(function, SplineTerm) and isinstance(tree.args[-1], ast.Constant):
             raise FormulaError(f"{name}() takes variables; give options by name, as in k=10.")
-        count = 1 if function == "C" else len(tree.args)
+        keys = POSITIONAL.get(name if name in POSITIONAL else str(function), ())
+        count = 1 if keys else len(tree.args)
+        if len(tree.args) > count + len(keys):
+            raise FormulaError(f"{name}() takes one variable, and then {', '.join(keys)}.")
         variables = tuple(map(self.variable, tree.args[:count]))
-        rest = zip(("contrast", "levels", "more"), tree.args[count:], strict=False)
-        options = tuple((key, self._setting(each)) for key, each in rest)
+        options = tuple(zip(keys, map(self._setting, tree.args[count:]), strict=False))
+        if function == "relevel":
+            return self._relevelled(variables[0], dict(options + self._options(tree)))
         return Call(Unlearnt(name, function), variables, options + self._options(tree))
+
+    def _crossed(self, tree: ast.expr) -> Node:
+        """Bind a group or a ``by=``, where ``a:b`` is the factor of their pairs."""
+        if len(factors := crossed_in(tree)) == 1:
+            return self._bind(tree, True)
+        return Call(Builtin("interaction"), tuple(map(self.variable, factors)))
+
+    def _relevelled(self, variable: Node, options: dict[str, Node]) -> Node:
+        if options.keys() != {"ref"} or not isinstance(reference := options["ref"], Constant):
+            raise FormulaError('relevel() takes a factor and a level, as in relevel(g, "b").')
+        contrast = Constant(patsy.builtins.Treatment(reference.value))
+        return Call(Unlearnt("relevel", "C"), (variable,), (("contrast", contrast),))
 
     def _options(self, tree: ast.Call) -> tuple[tuple[str, Node], ...]:
         return tuple(
-            (str(k.arg), self._bind(k.value, True) if k.arg == "by" else self._setting(k.value))
+            (str(k.arg), self._crossed(k.value) if k.arg == "by" else self._setting(k.value))
             for k in tree.keywords
         )
 
     def _setting(self, tree: ast.expr) -> Node:
         """Bind an option. In ``s(x, k=k)``, the caller's number is meant even beside a column k."""
+        if isinstance(tree, ast.Name) and tree.id in ("T", "F") and tree.id not in self._scope:
+            return Constant(tree.id == "T")
         if isinstance(tree, ast.Name) and isinstance(
             self._scope.get(tree.id), int | np.integer | type
         ):
@@ -256,24 +304,6 @@ class Binder:
             return self._folded(tree, Call(Python(code, (), scope), ()), rowwise)
         scope = {name: _copy(value) for name, value in scope.items() if name not in columns}
         return Call(Own(code, Python(code, tuple(columns), scope)), tuple(map(Name, columns)))
-
-
-@dataclass(frozen=True, eq=False)
-class Python:
-    """Code from the caller's formula, as a function of columns. It is never saved."""
-
-    code: str
-    columns: tuple[str, ...]
-    scope: dict[str, Any]
-
-    def __call__(self, *values: Any) -> Any:
-        scope = self.scope | dict(zip(self.columns, values, strict=True))
-        return eval(_compiled(self.code), scope | {"Q": scope.__getitem__})
-
-
-@lru_cache(maxsize=256)
-def _compiled(code: str) -> Any:
-    return compile(code, "<formula>", "eval")
 
 
 def _is_plain(call: ast.Call) -> bool:

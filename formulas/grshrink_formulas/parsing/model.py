@@ -10,6 +10,7 @@ from ..expressions.operations import Accessor, Builtin
 from ..expressions.tree import Call, Name, Node, columns_of, walk
 from ..frames.containers import Data
 from .binding import Binder, Unlearnt
+from .spellings import translated
 from .syntax import Atom, Formula
 
 
@@ -41,12 +42,15 @@ class BoundFormula:
 
         def bind(atom: Atom) -> Bound:
             if atom.key not in known:
-                if atom.tree is None or atom.column in data.names:
+                tree = atom.tree
+                if tree is None or atom.column in data.names:
                     node: Node = Name(str(atom.column))
                 else:
-                    node = binder.variable(atom.tree)
+                    if not binder.is_callers(tree):
+                        tree = translated(tree, atom.name, binder.is_factor)
+                    node = binder.variable(tree)
                 name = 'Q("Intercept")' if atom.name == "Intercept" else atom.name
-                known[atom.key] = Bound(name, node, atom.tree)
+                known[atom.key] = Bound(name, node, tree)
             return known[atom.key]
 
         for atom in parsed.removed:  # so that "- misspelt" is an error, not a term left in
@@ -89,7 +93,7 @@ class BoundFormula:
 
 def _is_bare(node: Node) -> bool:
     """Whether `node` uses its column as it is, so that only the levels seen matter."""
-    if isinstance(node, Call) and function_of(node) is not None:
+    if isinstance(node, Call) and (function_of(node) or node.operation == Builtin("interaction")):
         return all(map(_is_bare, (*node.arguments, *dict(node.options).values())))
     return not isinstance(node, Call)
 

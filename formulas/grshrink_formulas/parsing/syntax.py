@@ -18,14 +18,17 @@ from patsy.parse_formula import parse_formula
 from grshrink_bases.errors import FormulaError
 
 from ..limits import MAX_COLUMNS
+from .groups import STRING, nested, with_crosses, without_bars
 
 _DOT = "_every_other_column_"
-_STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_SPELLINGS = re.compile(
-    rf"{_STRING}|`[^`]*`|\^|\bas\.(?:factor|numeric)\b|(?<![\w)\]'\"`.])\.(?![\w.])"
+_SPELLINGS = (
+    rf"{STRING}|`[^`]*`|\^|(?<![\w)\]'\"`.])\.(?![\w.])"
+    r"|(?<![\w.])(?:as\.factor|as\.numeric|is\.na|Boundary\.knots)\b"
 )
-_RESPELT = {"^": "**", "as.factor": "factor", "as.numeric": "as_numeric", ".": _DOT}
-_QUOTED = re.compile(r"_quoted_([0-9a-f]*)_")
+_RESPELT = {"^": "**", ".": _DOT, "as.factor": "factor", "as.numeric": "as_numeric"}
+_RESPELT |= {"is.na": "isna", "Boundary.knots": "bounds"}
+_QUOTED = re.compile(r"_(quoted|dotted)_([0-9a-f]*)_")
+_DOTTED = re.compile(r"[^\W\d]\w*(\.\w*)+")
 
 
 class Atom(NamedTuple):
@@ -65,19 +68,24 @@ def parse(
     """
     if not isinstance(formula, str):
         raise FormulaError(f'A formula is a string such as "y ~ s(x)", not {formula!r}.')
-    left, _, dotted = _tree(formula)
+    columns = list(columns)
+    bare = tuple(
+        name for name in columns if "." in name and name in formula and _DOTTED.fullmatch(name)
+    )
+    left, _, dotted = _tree(formula, bare)
     if response and left is None:
         raise _no_response(formula)
     if not response and (left or dotted):
         raise FormulaError(f'Name the terms, and no response, as in "~ s(x) + g", not {formula!r}.')
     if left is None or not dotted:
-        return _expanded(formula, ())
+        return _expanded(formula, bare, ())
     taken = {*reserved, *names_in(left.tree)}
-    return _expanded(formula, tuple(name for name in columns if name not in taken))
+    return _expanded(formula, bare, tuple(name for name in columns if name not in taken))
 
 
 def spelt(name: str) -> str:
     """Reduce a term's name to what does not depend on spacing or on the style of quotes."""
+    name = without_bars(name) if re.fullmatch(r"\(.*\)", name) else name
     name = re.sub(r"""Q\(\s*(['"])(.*?)\1\s*\)""", r"\2", name)
     return re.sub(r"[\s`]", "", name).replace("'", '"').replace("^", "**")
 
@@ -103,7 +111,7 @@ def names_in(tree: ast.AST | None) -> list[str]:
 
 def quoting_hint(formula: str, columns: Iterable[str]) -> str:
     """Suggest quotes for a column that `formula` spells out although it is no Python name."""
-    bare = re.sub(rf"{_STRING}|`[^`]*`", " ", formula)
+    bare = re.sub(rf"{STRING}|`[^`]*`", " ", formula)
     for name in sorted(columns, key=len, reverse=True):
         awkward = name.strip() and (not name.isidentifier() or keyword.iskeyword(name))
         if awkward and name in bare and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", bare):
@@ -113,22 +121,32 @@ def quoting_hint(formula: str, columns: Iterable[str]) -> str:
 
 def _respell(match: re.Match[str]) -> str:
     text = match[0]
-    return f" _quoted_{text[1:-1].encode().hex()}_ " if text[0] == "`" else _RESPELT.get(text, text)
+    if text in _RESPELT or text[0] in "'\"":
+        return _RESPELT.get(text, text)
+    style, name = ("quoted", text[1:-1]) if text[0] == "`" else ("dotted", text)
+    return f" _{style}_{name.encode().hex()}_ "
 
 
-def _restore(code: str, template: str) -> str:
-    named = _QUOTED.sub(lambda match: template.format(bytes.fromhex(match[1]).decode()), code)
-    return named.replace(_DOT, ".")
+def _restore(code: str, quoted: str = "`{}`", dotted: str = "{}") -> str:
+    def restored(match: re.Match[str]) -> str:
+        return (quoted if match[1] == "quoted" else dotted).format(bytes.fromhex(match[2]).decode())
+
+    return _QUOTED.sub(restored, code).replace(_DOT, ".")
 
 
 @lru_cache(maxsize=256)
-def _tree(formula: str) -> tuple[Atom | None, Any, bool]:
-    """Give the response, patsy's tree of the right-hand side, and whether that has a dot."""
-    code = _SPELLINGS.sub(_respell, " ".join(formula.splitlines()))
+def _tree(formula: str, bare: tuple[str, ...]) -> tuple[Atom | None, Any, bool]:
+    """Give the response, patsy's tree of the right-hand side, and whether that has a dot.
+
+    The `bare` names are columns such as ``Solar.R``, which Python would read as an attribute.
+    """
+    names = (rf"(?<![\w.]){re.escape(n)}(?![\w(])" for n in sorted(bare, key=len, reverse=True))
+    pattern = "|".join([*names, _SPELLINGS])
+    code = without_bars(re.sub(pattern, _respell, " ".join(formula.splitlines())))
     try:
         tree = parse_formula(code)
     except PatsyError as error:
-        where = _restore(error.origin.caretize(indent=4), "`{}`") if error.origin else formula
+        where = _restore(error.origin.caretize(indent=4)) if error.origin else formula
         raise FormulaError(f"Cannot read the formula: {error.message}.\n{where}") from None
     except (SyntaxError, AssertionError, ValueError) as error:
         raise FormulaError(f"Cannot read the formula {formula!r}: {error}") from None
@@ -147,32 +165,34 @@ def _no_response(formula: str) -> FormulaError:
 
 @lru_cache(maxsize=4096)
 def _atom(code: str) -> Atom:
-    name = _restore(code, "`{}`")
+    """Read one expression. In its tree, ``@`` stands for the colon that crosses factors."""
+    name = _restore(with_crosses(code, ":"))
     try:
-        tree = ast.parse(_restore(code, "Q({!r})"), mode="eval").body
+        tree = ast.parse(
+            _restore(with_crosses(code, " @ "), "Q({!r})", "Q({!r})"), mode="eval"
+        ).body
     except (SyntaxError, ValueError, RecursionError):
         tree = None
     if isinstance(getattr(tree, "op", None), ast.BitOr) or (tree is None and "|" in code):
-        group = name.rpartition("|")[2].strip()
         raise FormulaError(
-            f"Cannot read {name!r}. For a random intercept write random({group}); "
-            "for a logical or, put it inside I()."
+            f"Cannot read {name!r}. Put a random effect in parentheses of its own, and a logical "
+            "or inside I()."
         )
     if tree is None:
         raise FormulaError(f"Cannot read {name!r}: it is not a Python expression.")
     column = code if code.isidentifier() and name == code else quoted_name(tree)
-    return Atom(name.strip("`") if _QUOTED.fullmatch(code) else name, column, tree)
+    return Atom(str(column) if _QUOTED.fullmatch(code) else name, column, tree)
 
 
 @lru_cache(maxsize=64)
-def _expanded(formula: str, others: tuple[str, ...]) -> Formula:
-    response, tree, _ = _tree(formula)
+def _expanded(formula: str, bare: tuple[str, ...], others: tuple[str, ...]) -> Formula:
+    response, tree, _ = _tree(formula, bare)
     try:
         terms, intercept = _sum(tree, others)
     except RecursionError:
         raise FormulaError("The formula is nested too deeply to read.") from None
     kept = {atom.name for term in terms.values() for atom in term}
-    typed = (_atom(code) for code in _leaves(tree) if code != _DOT)
+    typed = (_atom(each) for code in _leaves(tree) if code != _DOT for each in nested(code))
     removed = tuple(atom for atom in typed if atom.name not in kept)
     return Formula(response, intercept is not False, tuple(terms.values()), removed)
 
@@ -218,7 +238,7 @@ def _sum(tree: Any, others: Sequence[str]) -> tuple[_Products, bool | None]:
 def _product(tree: Any, others: Sequence[str]) -> _Products:
     if tree.type == "PYTHON_EXPR":
         code = tree.token.extra
-        atoms = [Atom(name, name) for name in others] if code == _DOT else [_atom(code)]
+        atoms = [Atom(name, name) for name in others] if code == _DOT else map(_atom, nested(code))
         return {frozenset([atom.key]): (atom,) for atom in atoms}
     if tree.type == "NUMBER":
         raise FormulaError(f"{tree.token.extra} is not a term; for arithmetic use I().")
@@ -244,10 +264,11 @@ def _operand(tree: Any, others: Sequence[str]) -> _Products:
 
 def _power(terms: _Products, exponent: str, dotted: bool) -> _Products:
     if not exponent.isdecimal() or int(exponent) < 1 or (len(terms) == 1 and not dotted):
-        base = next(iter(terms.values()))[0].name if terms else "x"
+        base = " * ".join(atom.name for atom in next(iter(terms.values()), ())) or "x"
+        base = f"({base})" if " * " in base else base
         raise FormulaError(
             "Outside I(), a power crosses several terms, as in (a + b)**2. "
-            f"For the power of a variable write I({base}**2)."
+            f"For the power of a variable write I({base}**{exponent})."
         )
     crossed = terms
     for _ in range(1, min(int(exponent), len(terms))):
@@ -272,3 +293,16 @@ def _interact(left: _Products, right: _Products) -> _Products:
         if len(terms) > MAX_COLUMNS:
             raise FormulaError(f"The formula's products are over the limit of {MAX_COLUMNS:,}.")
     return terms
+
+
+def written(tree: ast.expr) -> str:
+    """Give `tree` as a formula would have it."""
+    crossed = crossed_in(tree)
+    return ":".join(map(written, crossed)) if len(crossed) > 1 else ast.unparse(tree)
+
+
+def crossed_in(tree: ast.expr) -> list[ast.expr]:
+    """List the factors of ``a:b:c``; or `tree` alone, if it crosses nothing."""
+    if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.MatMult):
+        return [*crossed_in(tree.left), *crossed_in(tree.right)]
+    return [tree]

@@ -20,7 +20,8 @@ FUNCTIONS: dict[str, Any] = {
     **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
     "abs": np.abs,
     "c": lambda *values: list(values),
-    "cbind": "cbind",
+    "ceiling": np.ceil,
+    **{name: name for name in ("cbind", "interaction", "ns", "poly", "relevel", "scale")},
     "factor": "C",
     "ifelse": np.where,
     "pmax": np.maximum,
@@ -29,6 +30,15 @@ FUNCTIONS: dict[str, Any] = {
     "round": np.round,
 }
 VALUES = {"np": np, "pd": pd, "pi": np.pi, "TRUE": True, "FALSE": False, "NULL": None}
+#: The names of the arguments that follow a function's variable.
+POSITIONAL = {
+    "C": ("contrast", "levels"),
+    "factor": ("levels",),
+    "relevel": ("ref",),
+    "poly": ("degree",),
+    "ns": ("df", "knots", "intercept", "bounds"),
+    "scale": ("center", "scale", "ddof"),
+}
 BUILTIN_NAMES = {id(function): name for name, function in reversed(ELEMENTWISE.items())}
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -49,16 +59,4 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.LtE: "le",
     ast.Gt: "gt",
     ast.GtE: "ge",
-}
-#: What to write in place of R's functions.
-INSTEAD = {
-    "te": "s(x, z)",
-    "ti": "s(x, z)",
-    "t2": "s(x, z)",
-    "ns": "cubic(x, k=5) or s(x)",
-    "lo": "s(x)",
-    "poly": "x + I(x**2), or s(x) for a curve",
-    "relevel": 'C(g, Treatment("reference"))',
-    "interaction": "C(g):C(h)",
-    "cut": "pd.cut(x, [0, 10, 20])",
 }

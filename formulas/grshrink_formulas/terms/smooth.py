@@ -26,6 +26,7 @@ class SmoothTerm(Term):
     regular: bool = False  #: whether its variable is a series without repeats
     gridded: bool = False  #: whether it has one variable, which is a time or lies on a grid
     distinct: int = 0  #: the distinct values of its first variable; an estimate past a million
+    by_is_codes: bool = False  #: whether a numeric ``by`` is a few whole numbers, as groups are
     #: (copies, variables, 2): each level's least and greatest values, under a factor ``by``.
     level_limits: FloatArray | None = None
 

@@ -79,6 +79,7 @@ class Term:
     regular: bool = field(default=False, init=False)
     gridded: bool = field(default=False, init=False)
     distinct: int = field(default=0, init=False)
+    by_is_codes: bool = field(default=False, init=False)
     level_limits: FloatArray | None = field(default=None, init=False)
 
     #: Whether its coefficients mean something singly, so that tables list them.

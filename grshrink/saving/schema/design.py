@@ -5,10 +5,16 @@ from typing import Any
 from grshrink_formulas.design.encoder import Categorical, Encoder, Numeric
 from grshrink_formulas.design.frozen import Design
 from grshrink_formulas.expressions.operations import Accessor, Builtin
-from grshrink_formulas.expressions.remembered import Event, PatsySpline, Spline
+from grshrink_formulas.expressions.remembered import (
+    Event,
+    NaturalSpline,
+    PatsySpline,
+    Polynomials,
+    Spline,
+)
 from grshrink_formulas.expressions.times import Elapsed
 from grshrink_formulas.expressions.tree import Call, Constant, Name
-from grshrink_formulas.frames.columns import ColumnType
+from grshrink_formulas.frames.column_types import ColumnType
 from grshrink_formulas.terms.contrasts import Contrasts
 from grshrink_formulas.terms.factor import FactorTerm
 from grshrink_formulas.terms.intercept import InterceptTerm
@@ -25,7 +31,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "NumericTerm": (NumericTerm, f"{_TERM} order shift bounds"),
     "FactorTerm": (FactorTerm, f"{_TERM} order codings effects"),
     "RandomTerm": (RandomTerm, _TERM),
-    "SmoothTerm": (SmoothTerm, f"{_TERM} basis arguments regular gridded distinct level_limits"),
+    "SmoothTerm": (
+        SmoothTerm,
+        f"{_TERM} basis arguments regular gridded distinct level_limits by_is_codes",
+    ),
     "Numbers": (Numbers, "name suffixes slot lookup clock"),
     "Category": (Category, "name levels slot contrasts"),
     "Coding": (Contrasts, "reduced_names full_names reference reduced full"),
@@ -40,6 +49,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Member": (Accessor, "path called"),
     "Spline": (Spline, "basis"),
     "PatsySpline": (PatsySpline, "name knots degree constraints"),
+    "NaturalSpline": (NaturalSpline, "knots intercept"),
+    "Polynomials": (Polynomials, "means lengths"),
     "Event": (Event, "levels"),
     "Elapsed": (Elapsed, "origin zone"),
 }

@@ -1,0 +1,8 @@
+import pytest
+
+from .inputs import fit
+
+
+@pytest.fixture(scope="session")
+def plain():
+    return fit()
