@@ -15,13 +15,15 @@ from .algebra.blas import one_thread
 from .families import Gaussian
 from .fitted import Results
 from .fitting import driver
+from .fitting.gaussian import ErrorOptions
 from .fitting.mixing import mix_position
+from .fitting.noise.stated import noise_design
 from .problem.problem import Problem
 from .reduction.working import WorkingRows
 from .results.intervals import check_seed
 
 _OPTIONS = ("weights", "offset", "missing", "standardize", "unshrunk")
-_FIT_OPTIONS = ("prior", "sigma", "cov_type", "groups", "ar1", "seed")
+_FIT_OPTIONS = ("prior", "sigma", "cov_type", "groups", "ar1", "series", "noise", "seed")
 _FROM_MGCV = {
     "rho": "use fit(ar1=...)",
     "method": "the prior decides how smoothness is chosen; fit('ridge') is the nearest to REML",
@@ -103,7 +105,8 @@ class GRShrink:
         eval_env : int or patsy.EvalEnvironment
             How many frames above the caller to look for names that are not columns.
         keep : column names, optional
-            Columns outside the formula to copy as well, so that ``fit(groups=...)`` can name one.
+            Columns outside the formula to copy as well, so that a pickled model's ``fit`` can
+            still name them.
         weights, offset : column name, array or Series, optional
         missing, standardize, unshrunk
             As for the class.
@@ -167,6 +170,8 @@ class GRShrink:
         cov_type: str = "nonrobust",
         groups: Any = None,
         ar1: float | str | None = "auto",
+        series: str | None = None,
+        noise: str = "auto",
         seed: int = 0,
         **others: Any,
     ) -> Results:
@@ -179,11 +184,15 @@ class GRShrink:
         sigma : float, optional
             The standard deviation of the errors, if it is known.
         cov_type : "nonrobust", "HC3" or "cluster"
-        groups : array, Series or the name of a column in the formula or in `keep`
+        groups : array, Series or the name of a column
             Each row's cluster, for ``cov_type="cluster"``.
         ar1 : float, None or "auto"
-            The correlation between successive errors. "auto" estimates it when a smooth's
-            variable is a date or evenly spaced, and keeps zero unless the data demand otherwise.
+            The correlation between errors one step of time apart. "auto" estimates it when a
+            smooth's variable is a date or on a grid, and keeps zero unless the data demand more.
+        series : column name, optional
+            What tells a panel's series apart. By default it is sought among the formula's factors.
+        noise : "auto", "constant" or a formula for the log variance, such as "~ s(age) + sex"
+            "auto" lets the data decide under the default prior, and is "constant" under the others.
         seed : int
             For the priors that sample.
         """
@@ -194,8 +203,13 @@ class GRShrink:
         if sigma is not None and not (isinstance(sigma, Real) and 0 < float(sigma) < np.inf):
             raise PriorError(f"sigma must be a positive number, not {sigma!r}.")
         check_seed(seed)
+        working, options = self._working, ErrorOptions(ar1, series, noise)
+        if not (isinstance(noise, str) and noise in ("auto", "constant")):
+            namespace = EvalEnvironment.capture(1).namespace
+            design, rows = noise_design(working.rows, noise, sigma, namespace)
+            working, options = WorkingRows(rows, working.shift), options._replace(noise=design)
         problem = Problem(
-            self._working,
+            working,
             self.design,
             self._unshrunk(prior),
             self.standardize,
@@ -205,7 +219,7 @@ class GRShrink:
         clusters = inference.clusters_of(self._working.rows, cov_type, groups)
         with one_thread(min(self.nobs, self.design.width)):
             posterior = inference.robust(
-                driver.fit(prior, problem, Gaussian(), ar1=ar1), cov_type, clusters
+                driver.fit(prior, problem, Gaussian(), options), cov_type, clusters
             )
         return Results.of(posterior, self)
 

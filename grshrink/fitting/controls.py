@@ -108,8 +108,8 @@ def _movement(posterior: Posterior, control: FloatArray) -> float:
 
 
 def with_controls(prior: Prior, posterior: Posterior) -> Posterior:
-    """Fit again with controls if any unshrunk term needs them."""
-    needed = _needed(posterior)
+    """Under the default prior, fit again with controls if any unshrunk term needs them."""
+    needed = _needed(posterior) if prior.is_default else {}
     if not needed:
         return posterior
     controls = tuple(control for each in needed.values() for control in each)

@@ -1,10 +1,7 @@
 """The one loop in which a prior is fitted, the rows are weighted by the fit, and so on again."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
-
-from grshrink_bases.errors import ConvergenceWarning
 
 from ..priors import Prior
 from ..problem import Posterior, Problem
@@ -35,13 +32,17 @@ class Reweighting:
 Round = TypeVar("Round", bound=Reweighting)
 
 
-def reweight(prior: Prior, problem: Problem, current: Round) -> tuple[Posterior, Round]:
-    """Fit until the rounds settle, and give the last fit with the round that it belongs to."""
-    posterior = average(prior, current.posed(problem, None))
+def reweight(
+    prior: Prior, problem: Problem, current: Round, posterior: Posterior | None = None
+) -> tuple[Posterior, Round]:
+    """Fit until the rounds settle, and give the last fit with the round that it belongs to.
+
+    `posterior` is the fit to the `current` round, if that has been made.
+    """
+    posterior = posterior or average(prior, current.posed(problem, None))
     for _ in range(MAX_ROUNDS):
         if (following := current.after(posterior)) is None:
             return posterior, current
         posterior, current = average(prior, following.posed(problem, posterior)), following
     text = f"The weights had not settled after {MAX_ROUNDS} rounds."
-    warnings.warn(text, ConvergenceWarning, stacklevel=2)
     return replace(posterior, notes={**posterior.notes, "Convergence": text}), current

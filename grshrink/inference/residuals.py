@@ -30,8 +30,8 @@ def diagnostics(fit: Fit) -> dict[str, float]:
     The test of unequal variance is Koenker's form, against the fitted values. Everything is
     NaN when the residuals are only rounding error.
     """
-    working, nobs = fit.problem.working, fit.problem.nobs
-    unit = np.sqrt(fit.working_squares / nobs)
+    working, nobs = fit.pearson, fit.problem.nobs
+    unit = np.sqrt(working.squares(fit.linear) / nobs)
     if not unit > 1e3 * fit.problem.least_sigma or nobs < 3:
         return dict.fromkeys(LABELS, np.nan)
     rows = working.rows if fit.order is None else working.rows.take(fit.order)

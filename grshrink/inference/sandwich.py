@@ -20,7 +20,7 @@ from ..problem import Posterior
 from ..problem.problem import Problem
 from ..reduction.passes import Chunk, reduce_rows
 from ..reduction.residuals import ALONE, LinearFit, chunk_rows
-from ..reduction.working import WorkingRows
+from ..reduction.working import SAMPLE_ROWS, WorkingRows
 
 _Reader: TypeAlias = Callable[[Design, Table], tuple[Chunk, FloatArray, FloatArray]]
 
@@ -173,8 +173,8 @@ def clusters_of(rows: Rows, cov_type: str, groups: Any) -> IntArray | None:
 
 
 def robust(fit: Fit, cov_type: str, clusters: IntArray | None) -> Fit:
-    """Give `fit` the covariance that `cov_type` names."""
-    if cov_type == "nonrobust":
+    """Give `fit` the covariance that `cov_type` names, or the sandwich that its weights need."""
+    if cov_type == "nonrobust" and not fit.empirical:
         return fit
     if fit.draws is not None:
         raise PriorError(
@@ -183,9 +183,10 @@ def robust(fit: Fit, cov_type: str, clusters: IntArray | None) -> Fit:
             "weights, or use a prior that does not sample, such as the default."
         )
     edf = float(fit.term_edf.sum())
-    sandwich = Sandwich(
-        fit.problem.working, fit.linear, fit.sigma, edf, fit.prior.shrinks, clusters
-    )
+    linear = fit.linear
+    if cov_type == "nonrobust" and fit.problem.nobs > max(SAMPLE_ROWS, 100 * edf):
+        linear = linear.without_leverage()  # which is then slight, and costs more than the fit
+    sandwich = Sandwich(fit.problem.working, linear, fit.sigma, edf, fit.prior.shrinks, clusters)
     note = "HC3" if clusters is None else f"clustered, in {clusters.max() + 1} groups"
     dof = fit.sigma_dof if clusters is None else float(clusters.max())
     return replace(
@@ -193,7 +194,8 @@ def robust(fit: Fit, cov_type: str, clusters: IntArray | None) -> Fit:
         covariance=sandwich.covariance(fit),
         sigma_dof=dof if fit.prior.shrinks else np.inf,  # statsmodels takes normal quantiles
         cov_type=cov_type,
+        cluster_count=None if clusters is None else int(clusters.max()) + 1,
         error_root=sandwich.noise,
         best=fit.best and robust(fit.best, cov_type, clusters),
-        notes={**fit.notes, "Covariance": note},
+        notes=fit.notes if cov_type == "nonrobust" else {**fit.notes, "Covariance": note},
     )

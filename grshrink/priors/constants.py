@@ -33,7 +33,7 @@ CROWDED_SURFACE, SURFACE_ROWS = 0.5, 4
 SMALL_WIDTH = 96
 #: Beyond that it is doubled once, or twice, as its finest signal over σ² passes these marks.
 STRAIN = (2.0, 100.0)
-#: Growth stops short of this width, where a step of the search takes seconds.
+#: The smooths together stop short of this width, where a step of the search takes seconds.
 MAX_WIDTH = 4000
 #: Residuals show missed detail when binned means are this many sd beyond chance, or when chance
 #: matches their periodogram's peak once in this many fits. Both are rare on clean data.
@@ -82,3 +82,41 @@ MATERIAL = 0.5
 #: A fit that nearly reproduces a column strays between the rows, and would carry predictions
 #: with it. So it may have this many edf per √rows, and must leave this share of the variance.
 CONTROL_EDF, CONTROL_LEAVES = 1.0, 0.001
+
+
+# The model of the noise
+
+#: Until the noise is known, the smooths may gain only this many columns. That is enough for most
+#: curves, and spares growing a thousand to fit what then turns out to be noise.
+PROVISIONAL_GROWTH = 200
+#: Fewer residual degrees of freedom than this say too little of the noise to model it.
+NOISE_DOF = 20
+#: The chance that clean data are taken to have a changing variance; also wild rows; also errors
+#: of another shape than the normal.
+FALSE_ALARM = 0.003
+#: Once the variance is known to change, a variable joins its model at this p-value.
+ADMITTED = 0.05
+#: The B-splines for each variable of the variance, which is never known as finely as the mean.
+VARIANCE_SPLINES = 14
+#: No row is taken to have less than this share of the mean variance: a run of equal responses
+#: would otherwise have infinite weight.
+LEAST_VARIANCE = 1e-4
+#: A wild row is this many sd out. Normal errors lose a thousandth of their variance there.
+WILD = 3.5
+#: The noise is learnt at most this often. It has settled when the log weights move by less than
+#: the first sd, and the bases start again when by more than the second.
+NOISE_ROUNDS, NOISE_SETTLED, NOISE_UPSET = 5, 0.15, 0.5
+
+# Series
+
+#: The gain in log evidence for which independence is given up.
+CLEAR_GAIN = 4.0
+#: Standard errors of residual autocorrelation below which no search is worth making. A series of
+#: fewer times than this gets a lower bar, since a curve can absorb most of its correlation.
+SUSPECT, SHORT_SERIES = 2.0, 400
+#: A number that is no date may be a time if it fills this share of its grid, as rounded
+#: measurements seldom do. If rows of one series repeat it, it also needs this many values, as
+#: scores seldom have.
+SERIES_FILL, SERIES_TIMES = 1 / 3, 50
+#: A factor tells a panel's series apart if this share of rows have a time of their own within it.
+PANEL_SHARE = 0.9

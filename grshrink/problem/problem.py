@@ -5,7 +5,7 @@ columns, as REML does. A prior then solves a regression in which everything is s
 `Problem.posterior` puts the unshrunk coefficients back, given its answer.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -54,6 +54,8 @@ class Problem:
     controls: tuple[tuple[int, FloatArray], ...] = ()
     #: A warm start: the `Estimate.start` of an earlier fit under the same prior.
     start: tuple[FloatArray, ...] = ()
+    #: The raw columns beyond which the smooths together may not grow, if that is a provisional few.
+    room: int | None = None
 
     def with_bases(self, bases: Mapping[int, Basis]) -> "Problem":
         """Pose the problem with other bases for the terms at these positions."""
@@ -111,11 +113,11 @@ class Problem:
     @cached_property
     def shrunk_columns(self) -> Columns:
         terms = [j for j in range(len(self.design.terms)) if j not in self.unshrunk]
-        return self._columns(encode(self.design, self._reference, terms, self.per_level))
+        return self._columns(encode(self.design, self._plain, terms, self.per_level))
 
     @cached_property
     def unshrunk_columns(self) -> Columns:
-        coding = encode(self.design, self._reference, sorted(self.unshrunk))
+        coding = encode(self.design, self._plain, sorted(self.unshrunk))
         if self._only_intercept:
             terms = np.array([self.design.intercept])
             return Columns(coding, self.statistic.columns[:, coding.plain], terms * 0, terms)
@@ -134,8 +136,8 @@ class Problem:
         return self.unshrunk == {self.design.intercept} and not self.controls
 
     @property
-    def _reference(self) -> Statistic:
-        return self.working.reference.statistic(self.design)
+    def _plain(self) -> Statistic:
+        return self.working.plain.statistic(self.design)
 
     @cached_property
     def _overlap(self) -> FloatArray:
@@ -148,7 +150,7 @@ class Problem:
     def _columns(self, coding: ColumnMap, always_scale: bool = False) -> Columns:
         """Centre the columns against the intercept, and give each group unit mean square.
 
-        The scales are those of the reference rows, so they stay put as the working weights change.
+        The scales are those of the plain rows, so they stay put as the working weights change.
         """
         sizes = np.array([g.columns.stop - g.columns.start for g in coding.groups], dtype=np.intp)
         group = np.repeat(np.arange(len(sizes)), sizes)
@@ -163,7 +165,7 @@ class Problem:
             return _without_remnants(values - ones[:, None] * means, values), means
 
         values, means = centred(self.statistic)
-        usual = values if self._reference is self.statistic else centred(self._reference)[0]
+        usual = values if self._plain is self.statistic else centred(self._plain)[0]
         squares = (np.bincount(group, squared_lengths(usual.T)) / sizes)[group]
         scales = (squares > 0).astype(np.float64)
         if self.standardize or always_scale:
@@ -196,7 +198,7 @@ class Problem:
             hat=np.hstack([free, self.lift(smoother.hat)]),
             term_edf=np.bincount(terms, edf, len(self.design.terms)).astype(np.float64),
             components=self._components(estimate),
-            column_means=self.working.plain.statistic(self.design).column_means,
+            column_means=self._plain.column_means,
             sigma=estimate.sigma,
             sigma_dof=estimate.sigma_dof,
             log_evidence=log_evidence,
@@ -295,6 +297,9 @@ class Posterior(Solution):
     estimate: Estimate
     #: The most probable of the fits that were averaged, if any were.
     best: "Posterior | None" = None
+    stunted: bool = False  #: whether a basis wanted more columns than it was allowed
+    #: Fits a problem like this one, on other working rows, with the prior's variances held.
+    refit: "Callable[[Problem], Posterior] | None" = None
 
     @property
     def linear(self) -> LinearFit:

@@ -117,6 +117,12 @@ def reduce_rows(design: Design, rows: Rows, read: Callable[[Design, Table], Chun
         root = _trusted_root(_finite(total.matrix, 1e300), is_dense, is_suspect)
         if root is not None:
             return Statistic(root, rows.nobs, total.log_weights)
+    return reduce_exactly(design, rows, read)
+
+
+def reduce_exactly(design: Design, rows: Rows, read: Callable[[Design, Table], Chunk]) -> Statistic:
+    """Reduce `rows` by merging triangular factors."""
+    width = design.width + 2
     size = max(min(_CHUNK_CELLS // width, _CHUNK_ROWS // 4), 2 * width)
     total = rows.reduce(partial(_summarise, _factor, read, design), _stack, size)
     return Statistic(_finite(total.matrix, 1e150), rows.nobs, total.log_weights)

@@ -69,6 +69,9 @@ class LinearFit(NamedTuple):
     mean: FloatArray  #: (p,)
     hat: FloatArray  #: (p, j) with coefficients = hat @ hat.T @ X.T @ W @ y
 
+    def without_leverage(self) -> "LinearFit":
+        return self._replace(hat=self.hat[:, :0])
+
     def loadings(self, blocks: Sequence[Block]) -> FloatArray:
         """Give L (n, j), such that L L' is the smoother for rows of weight 1."""
         if not self.hat.size:

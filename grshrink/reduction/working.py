@@ -11,8 +11,8 @@ and log determinant.
 import operator
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, ClassVar
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -30,10 +30,13 @@ from .residuals import (
     shifted,
     weighted_residuals,
 )
+from .sampling import sample_of
 
 #: From this many rows a pass costs more than the algebra on a wider design, up to this width.
 _MANY_ROWS, _WIDEST = 150_000, 640
 _FINE_WIDTH = 90
+#: The size of a sample of the rows, which tells a standard deviation to about a hundredth.
+SAMPLE_ROWS = 2**14
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,23 +46,21 @@ class WorkingRows:
     rows: Rows
     shift: float  #: is taken from the response, and given back to the intercept
     parent: "WorkingRows | None" = None  #: the model's own rows, unless these are they
+    #: As how many Gaussian rows these count, where thresholds count rows; None for their number.
+    information: float | None = None
     _known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
-
-    #: Whether like residuals at neighbouring rows are evidence about the mean.
-    shows_detail: ClassVar[bool] = True
 
     @property
     def plain(self) -> "WorkingRows":
         """The rows as the user gave them."""
         return self.parent or self
 
-    @property
-    def reference(self) -> "WorkingRows":
-        """The rows over which columns are centred and scaled, which fixes what a penalty means."""
-        return self.plain
-
     def reweighted(
-        self, function: Callable[[Table], FloatArray], shift: float, size: int
+        self,
+        function: Callable[[Table], FloatArray],
+        shift: float,
+        size: int,
+        information: float | None = None,
     ) -> "WorkingRows":
         """Give the plain rows the responses and weights, (n, 2), that `function` finds for them.
 
@@ -68,7 +69,13 @@ class WorkingRows:
         rows = self.plain.rows
         if rows.in_memory:
             function = partial(_given, np.asfortranarray(rows.map(function, size)))
-        return WorkingRows(rows.transform(partial(_with_response, function)), shift, self.plain)
+        rows = rows.transform(partial(_with_response, function))
+        return WorkingRows(rows, shift, self.plain, information)
+
+    @cached_property
+    def sample(self) -> Table:
+        """All the rows if they are few, and otherwise a sample."""
+        return sample_of(self.rows, SAMPLE_ROWS)
 
     @property
     def reader(self) -> Callable[[Design, Table], Chunk]:
@@ -78,6 +85,10 @@ class WorkingRows:
     def residuals(self, fit: LinearFit) -> Callable[[Table], FloatArray]:
         """Give the function from a chunk of `rows` to residuals that all have variance σ²."""
         return partial(weighted_residuals, fit.design, fit.mean)
+
+    def all_residuals(self, fit: LinearFit) -> FloatArray:
+        """Give those residuals for all the rows, which must be in memory."""
+        return self.rows.map(self.residuals(fit), chunk_rows(evaluation_cost(fit.design)))
 
     def influence(self, fit: LinearFit) -> FloatArray:
         """Give each row's leverage and leave-one-out residual, (n, 2), the shrinkage held fixed."""

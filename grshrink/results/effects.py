@@ -13,7 +13,7 @@ from grshrink_formulas import Design, Table
 from ..reduction.residuals import chunk_rows, residuals
 from . import intervals
 from .extrapolation import Extrapolation, FittedSmooth
-from .prediction import Query
+from .query import Query
 from .record import Record
 
 STATISTICS = ("effect", "se", "lower", "upper", "simultaneous_lower", "simultaneous_upper")

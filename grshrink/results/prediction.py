@@ -1,46 +1,20 @@
 """Predictions and their intervals, computed a chunk of rows at a time."""
 
 import warnings
-from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from grshrink_bases.blocks import FloatArray, Mask
-from grshrink_formulas import Rows, Table
+from grshrink_bases.blocks import FloatArray
+from grshrink_formulas import Table
 
-from ..algebra.blas import one_thread
 from ..reduction.residuals import chunk_rows, evaluation_cost, fitted, linear_predictor
 from . import intervals
+from .query import Query, error_variances, forecasting
 from .record import Record
-
-
-class Query(NamedTuple):
-    """Rows to compute on, and how to line the results up with the caller's rows."""
-
-    rows: Rows
-    index: Any  #: labels, or None for arrays
-    complete: Mask | None = None  #: which of the caller's rows are in `rows`; None for all
-
-    def map(self, function: Callable[[Table], FloatArray], cells_per_row: int) -> FloatArray:
-        """Apply `function` to the complete rows, and give the others NaN."""
-        with one_thread(0):
-            values = np.asarray(self.rows.map(function, chunk_rows(cells_per_row)))
-        if self.complete is None or len(values) == len(self.complete):
-            return values
-        everything = np.full((len(self.complete), *values.shape[1:]), np.nan)
-        everything[self.complete] = values
-        return everything
-
-    def labelled(self, values: FloatArray, name: str | None = None) -> Any:
-        if self.index is None:
-            return values
-        if values.ndim == 2:
-            return pd.DataFrame(values, self.index, copy=False)
-        return pd.Series(values, self.index, name=name, copy=False)
 
 
 class Prediction:
@@ -50,7 +24,8 @@ class Prediction:
     """
 
     def __init__(self, record: Record, query: Query) -> None:
-        self._record, self._query = record, query
+        self._record, self._asked, self._query = record, query, forecasting(record, query)
+        self._design = record.extrapolation.design
         self.row_labels = query.index
 
     def __repr__(self) -> str:
@@ -58,29 +33,35 @@ class Prediction:
 
     @cached_property
     def predicted_mean(self) -> FloatArray:
-        design = self._record.design
+        design = self._design
         return self._query.map(partial(fitted, design, self._record.mean), evaluation_cost(design))
 
     @cached_property
     def var_pred_mean(self) -> FloatArray:
-        design = self._record.design
+        design = self._design
         cost = max(min(design.width, 512), evaluation_cost(design))
         return self._query.map(partial(_variances, self._record), cost)
 
     @cached_property
-    def var_resid(self) -> FloatArray:
-        """The variance of a new observation about its mean: σ² over its weight."""
-        return self._record.sigma**2 / self._query.map(self._weights, 1)
-
-    def _weights(self, table: Table) -> FloatArray:
-        weights = table.weights
-        if weights is None and self._record.design.weighted:
+    def _error_variances(self) -> FloatArray:
+        if self._query.rows.table.weights is None and self._design.weighted:
             warnings.warn(
                 "The model was fitted with weights, but the new rows have none, so prediction "
                 "intervals are for rows of weight 1. Pass weights= to get_prediction.",
                 stacklevel=2,
             )
-        return np.ones(len(table)) if weights is None else weights
+        return error_variances(self._record, self._asked)
+
+    @property
+    def var_resid(self) -> FloatArray:
+        """The variance of a new observation about its mean."""
+        return self._query.spread(self._record.sigma**2 * self._error_variances)
+
+    @property
+    def _with_errors(self) -> Query:
+        """The rows, with their errors' precisions as weights."""
+        precise = partial(replace, weights=1 / self._error_variances)
+        return self._query._replace(rows=self._query.rows.transform(precise))
 
     @property
     def se_mean(self) -> FloatArray:
@@ -101,35 +82,64 @@ class Prediction:
         With `simultaneous`, all the rows are inside their intervals with probability 1 − alpha.
         """
         if simultaneous:
-            return Prediction(self._record.for_whole_curves(), self._query)._band(obs, alpha)
-        record, se = self._record, self.se_obs if obs else self.se_mean
+            return Prediction(self._record.for_whole_curves(), self._asked)._band(obs, alpha)
+        intervals.check_alpha(alpha)
+        return self._quantiles(np.array([alpha / 2, 1 - alpha / 2]), obs)
+
+    def quantiles(self, q: FloatArray) -> FloatArray:
+        """Give the quantiles (n, len(q)) of a new response."""
+        return self._quantiles(q, obs=True)
+
+    def _quantiles(self, q: FloatArray, obs: bool) -> FloatArray:
+        """Take them from a sampler's draws, or else from a t bent to the noise's shape.
+
+        The more of a row's uncertainty is in its mean, the less that shape counts.
+        """
+        record, mean = self._record, self.predicted_mean[:, None]
         if (draws := intervals.pooled_draws(record)) is None:
-            return intervals.pointwise(record, self.predicted_mean, se, alpha)
-        noise = record.traces["sigma"].ravel() * _normals(draws.shape[1])
+            se = (self.se_obs if obs else self.se_mean)[:, None]
+            scores = special.stdtrit(record.sigma_dof, q)
+            if obs and record.noise.shape is not None:
+                scores = scores + self.var_resid[:, None] / se**2 * record.noise.excess(
+                    special.ndtri(q)
+                )
+            return np.asarray(mean + scores * se)
+        normals = _normals(draws.shape[1])
+        noise = record.traces["sigma"].ravel() * (normals + record.noise.excess(normals))
 
-        def interval(table: Table) -> FloatArray:
-            values = fitted(record.design, draws, table)
+        def quantiles(table: Table) -> FloatArray:
+            values = fitted(self._design, draws, table) + self._misses(table, draws.shape[1])
             if obs:
-                values += noise / np.sqrt(self._weights(table))[:, None]
-            return intervals.from_draws(values, alpha)
+                assert table.weights is not None
+                values += noise / np.sqrt(table.weights)[:, None]
+            return np.asarray(np.quantile(values, q, axis=1).T)
 
-        return self._query.map(interval, draws.shape[1])
+        return (self._with_errors if obs else self._query).map(quantiles, draws.shape[1])
+
+    def _misses(self, table: Table, size: int) -> FloatArray | float:
+        """Draw the errors of extrapolation, which all the rows share."""
+        variances = self._record.extrapolation.variance(table)
+        return np.sqrt(variances)[:, None] * _normals(size, seed=1) if variances.any() else 0.0
 
     def _band(self, obs: bool, alpha: float) -> FloatArray:
         record, errors = self._record, intervals.simulated_errors(self._record)
 
         def largest(table: Table) -> FloatArray:
-            values = linear_predictor(record.design, errors, table)
+            values = linear_predictor(self._design, errors, table) + self._misses(
+                table, errors.shape[1]
+            )
             variances = _variances(record, table)
             if obs:
-                noise = record.sigma**2 / self._weights(table)
+                assert table.weights is not None
+                noise = record.sigma**2 / table.weights
                 rng = np.random.default_rng(np.abs(values[:, :1]).view(np.uint64).sum())
-                values += np.sqrt(noise)[:, None] * rng.standard_normal(values.shape)
+                normals = rng.standard_normal(values.shape)
+                values += np.sqrt(noise)[:, None] * (normals + record.noise.excess(normals))
                 variances += noise
             return intervals.largest_errors(values, np.sqrt(variances))
 
-        size = chunk_rows(errors.shape[1])
-        worst = self._query.rows.reduce(largest, lambda a, b: np.maximum(a, b), size)
+        rows = (self._with_errors if obs else self._query).rows
+        worst = rows.reduce(largest, lambda a, b: np.maximum(a, b), chunk_rows(errors.shape[1]))
         se = self.se_obs if obs else self.se_mean
         return intervals.simultaneous(self.predicted_mean, se, worst, alpha)
 
@@ -144,9 +154,10 @@ _COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower",
 
 
 def _variances(record: Record, table: Table) -> FloatArray:
-    return record.covariance.of_rows(*record.design.blocks(table))
+    beyond = record.extrapolation
+    return record.covariance.of_rows(*beyond.blocks(table)) + beyond.variance(table)
 
 
-def _normals(size: int) -> FloatArray:
+def _normals(size: int, seed: int = 0) -> FloatArray:
     """Spread `size` standard normal values evenly, in a fixed random order."""
-    return np.random.default_rng(0).permutation(special.ndtri((np.arange(size) + 0.5) / size))
+    return np.random.default_rng(seed).permutation(special.ndtri((np.arange(size) + 0.5) / size))

@@ -1,6 +1,7 @@
 """What a fit leaves behind once its rows are gone: all that is saved, and all that predicts."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from grshrink_bases.blocks import FloatArray, IntArray, Mask
 from ..fitting.fit import Fit, Outcome, shared
 from ..inference.undersmoothing import allowance
 from ..priors import label
+from .extrapolation import Extrapolation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +42,15 @@ class Record(Outcome):
             dropped=problem.rows.dropped,
         )
 
+    @cached_property
+    def extrapolation(self) -> Extrapolation:
+        """The design as it is evaluated on new rows, which may lie beyond the data."""
+        return Extrapolation(self.design, self.mean, self.covariance)
+
     def for_whole_curves(self) -> "Record":
         """Widen the covariance by the allowance, as simultaneous bands need."""
         if self.allowance is None:
             return self
-        return replace(self, covariance=self.covariance.widened(self.allowance), allowance=None)
+        wide = replace(self, covariance=self.covariance.widened(self.allowance), allowance=None)
+        vars(wide)["extrapolation"] = self.extrapolation  # its forecasts are still the fit's
+        return wide

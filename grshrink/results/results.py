@@ -11,6 +11,7 @@ from grshrink_bases.errors import GRShrinkError
 from ..reduction.residuals import fitted
 from . import effects, intervals
 from .coefficients import CoefficientResults
+from .query import forecasting
 from .report import Summary
 from .rows import RowResults
 from .summary import summarise
@@ -23,10 +24,10 @@ class FitResults(CoefficientResults, RowResults):
         """Draw from the posterior, a draw to a row: coefficients, or the mean at `exog`."""
         if not isinstance(size, Integral) or size < 1:
             raise GRShrinkError(f"size must be a positive whole number, not {size!r}.")
-        design, draws = self.record.design, intervals.sample(self.record, size, seed)
+        design, draws = self.record.extrapolation.design, intervals.sample(self.record, size, seed)
         if exog is None:
             return self._labelled(design.report(draws)).T
-        query = self._query("sample", exog)
+        query = forecasting(self.record, self._query("sample", exog))
         return query.labelled(query.map(partial(fitted, design, draws), size)).T
 
     def partial_effect(

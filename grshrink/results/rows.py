@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from grshrink_bases.blocks import FloatArray
@@ -11,9 +12,10 @@ from grshrink_bases.errors import DataError, GRShrinkError
 from grshrink_formulas import is_dask
 
 from .. import inference
-from ..reduction.residuals import evaluation_cost, fitted, residuals, weighted_residuals
+from ..reduction.residuals import evaluation_cost, fitted, residuals
 from .overall import OverallResults
-from .prediction import Prediction, Query
+from .prediction import Prediction
+from .query import Query, error_variances, forecasting, new_query
 
 
 class RowResults(OverallResults):
@@ -21,17 +23,15 @@ class RowResults(OverallResults):
 
     def _query(self, what: str, data: Any, **options: Any) -> Query:
         """Prepare `data` for a method, or else the training rows."""
-        design = self.record.design
         if data is not None:
-            new = design.new_rows(data, **options)
-            return Query(new.rows, new.index, new.complete)
+            return new_query(self.record, data, **options)
         if options.get("offset") is not None or options.get("weights") is not None:
             raise GRShrinkError(f"{what} takes offset= and weights= only with new data.")
         rows = self._with_rows(what, lambda posterior: posterior.problem.rows)
         return Query(rows, rows.index)
 
     def _per_row(self, function: Callable[..., FloatArray], query: Query) -> Any:
-        design = self.record.design
+        design, query = self.record.extrapolation.design, forecasting(self.record, query)
         compute = partial(function, design, self.record.mean)
         return query.labelled(query.map(compute, evaluation_cost(design)))
 
@@ -51,18 +51,39 @@ class RowResults(OverallResults):
         query = self._query("get_prediction", exog, offset=offset, weights=weights)
         return Prediction(self.record, query)
 
+    def quantiles(
+        self,
+        exog: Any = None,
+        q: Any = (0.05, 0.5, 0.95),
+        *,
+        weights: Any = None,
+        offset: Any = None,
+    ) -> Any:
+        """Give quantiles of a new response at each row of `exog`, with a column for each of `q`."""
+        levels = np.atleast_1d(np.asarray(q))
+        if levels.dtype.kind != "f" or levels.ndim != 1 or not ((levels > 0) & (levels < 1)).all():
+            raise GRShrinkError(
+                f"q must be numbers between 0 and 1, as 0.5 is the median; got {q!r}."
+            )
+        prediction = self.get_prediction(exog, weights=weights, offset=offset)
+        values, index = prediction.quantiles(levels), prediction.row_labels
+        return values if index is None else pd.DataFrame(values, index, levels)
+
     def residuals(self, data: Any = None, *, pearson: bool = False) -> Any:
         """Give the response less its prediction, on the training rows or on `data`.
 
-        With `pearson`, each is divided by its row's standard deviation, σ over root weight.
+        With `pearson`, each is divided by its row's standard deviation under the model.
         """
         if is_dask(data):
             compute = partial(RowResults(self.record).residuals, pearson=pearson)
             return self.record.design.lazily(compute, data)
         query = self._query("resid", data, response=True)
-        if pearson:
-            return self._per_row(weighted_residuals, query) / self.record.sigma
-        return self._per_row(residuals, query)
+        errors = self._per_row(residuals, query)
+        if not pearson:
+            return errors
+        return errors / (
+            self.record.sigma * np.sqrt(query.spread(error_variances(self.record, query)))
+        )
 
     @property
     def resid_pearson(self) -> Any:
@@ -81,7 +102,7 @@ class RowResults(OverallResults):
             raise DataError(
                 "Leverage and leave-one-out residuals are for data in memory, not Dask."
             )
-        return self._with_rows(what, lambda fit: fit.problem.working.influence(fit.linear))
+        return self._with_rows(what, lambda fit: fit.influence())
 
     @property
     def leverage(self) -> Any:

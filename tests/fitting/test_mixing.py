@@ -35,7 +35,7 @@ def test_the_average_is_that_of_the_single_fits_weighed_by_evidence():
     probability = special.softmax([single.log_evidence for single in singles])
     np.testing.assert_allclose(models.probability, probability, atol=1e-10)
     np.testing.assert_allclose(models.edf, [single.edf for single in singles])
-    new = pd.DataFrame({"x": np.linspace(-0.1, 1.1, 25), "z": 1.0})
+    new = pd.DataFrame({"x": np.linspace(DATA.x.min(), DATA.x.max(), 25), "z": 1.0})
     frames = [single.get_prediction(new).summary_frame() for single in singles]
     means, ses = (np.array([f[column] for f in frames]) for column in ("mean", "mean_se"))
     mean, prediction = probability @ means, mixed.get_prediction(new)

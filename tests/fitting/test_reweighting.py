@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from grshrink import ConvergenceWarning, GRShrink, priors
+from grshrink import GRShrink, priors
 from grshrink.fitting import reweighting
 from grshrink.fitting.reweighting import Reweighting, reweight
 from grshrink.priors.normal.evidence import Regression
@@ -44,6 +44,5 @@ def test_a_warm_start_at_the_mode_takes_no_step(problem, monkeypatch):
 
 def test_rounds_that_never_settle_say_so(problem, monkeypatch):
     monkeypatch.setattr(reweighting, "MAX_ROUNDS", 2)
-    with pytest.warns(ConvergenceWarning, match="2 rounds"):
-        found, _ = reweight(priors.Ridge(), problem, Restless(problem.working))
+    found, _ = reweight(priors.Ridge(), problem, Restless(problem.working))
     assert "not settled" in found.notes["Convergence"]

@@ -56,8 +56,7 @@ def test_the_evidence_is_the_density_of_the_same_contrasts(series):
     results = GRShrink.from_formula("y ~ z", data).fit("ridge", ar1=0.6, sigma=1.2)
     z = (data.z - data.z.mean()).to_numpy()
     errors = linalg.toeplitz(0.6 ** np.arange(50))
-    precision = np.linalg.inv(errors)
-    length = z @ precision @ z - (precision @ z).sum() ** 2 / precision.sum()
+    length = z @ z
     total = 1.2**2 * (errors + results.posterior.estimate.variances[0] * np.outer(z, z) / length)
     contrasts = linalg.null_space(np.ones((1, 50)))
     density = stats.multivariate_normal(cov=contrasts.T @ total @ contrasts)

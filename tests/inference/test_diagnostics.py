@@ -49,7 +49,8 @@ def test_leverage_and_left_out_residuals_match_refitting(series, rho):
     ("term", "prior"), [("s(x)", None), ("cubic(x)", "bgr1"), ("mix(x)", None), ("x", "bma")]
 )
 def test_leverages_add_up_to_the_edf(survey, term, prior):
-    results = GRShrink.from_formula(f"y ~ {term} + z + g", survey, weights="w").fit(prior)
+    model = GRShrink.from_formula(f"y ~ {term} + z + g", survey, weights="w")
+    results = model.fit(prior, noise="constant")
     assert results.leverage.sum() == pytest.approx(results.edf)
     assert results.leverage.between(0, 1).all()
     assert_allclose(results.resid_loo, results.resid / (1 - results.leverage))

@@ -49,7 +49,7 @@ def test_bands_widen_where_the_noise_is_large():
     data = pd.DataFrame({"x": x, "y": np.sin(6 * x) + (0.05 + x**2) * rng.normal(size=600)})
     for formula in "y ~ s(x)", "y ~ mix(x)":
         model, ends = GRShrink.from_formula(formula, data), {"x": [0.1, 0.95]}
-        robust, plain = model.fit(cov_type="HC3"), model.fit()
+        robust, plain = (model.fit(noise="constant", cov_type=c) for c in ("HC3", "nonrobust"))
         quiet, loud = robust.get_prediction(ends).se_mean / plain.get_prediction(ends).se_mean
         assert quiet < 0.8
         assert loud > 1.3

@@ -5,8 +5,8 @@ each smooth's prior against smoother ones, and `selection` gives each plain colu
 its own. This module joins them and takes the last step.
 """
 
-import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Real
 from typing import ClassVar
 
@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from grshrink_bases.blocks import FloatArray
-from grshrink_bases.errors import ConvergenceWarning, PriorError
+from grshrink_bases.errors import PriorError
 
 from ...algebra.decomposition import decompose
 from ...canonical.form import ENOUGH_DOF, Canonical, Scale, Shrinkage
@@ -53,7 +53,7 @@ class Adaptive(Prior):
             raise PriorError(f"concentration must be a number from 0.01 to 10,000, not {value!r}.")
 
     def posterior(self, problem: Problem) -> Posterior:
-        return fit_growing(problem, _hyperprior(problem), self._finish)
+        return fit_growing(problem, hyperprior_for(problem), self._finish)
 
     def in_r(self, posterior: Posterior) -> Counterpart:
         smoother = posterior.estimate.smoother
@@ -69,11 +69,24 @@ class Adaptive(Prior):
     def _finish(self, fit: Hierarchy) -> Posterior:
         log_evidence = fit.log_evidence
         fit, selection, notes = _with_own_variances(fit)
-        averages = _averages(fit)
+        apply = partial(self._applied, fit, selection, _averages(fit), notes, log_evidence)
+        return replace(apply(fit.problem), refit=apply)
+
+    def _applied(
+        self,
+        fit: Hierarchy,
+        selection: ColumnVariances | None,
+        averages: tuple[tuple[slice, AveragedPrior], ...],
+        notes: dict[str, str],
+        log_evidence: float,
+        problem: Problem,
+    ) -> Posterior:
+        """Fit `problem`, which has the columns of `fit`'s, under the prior that was learnt."""
+        same = problem is fit.problem
+        sigma = selection.sigma if selection and same and not fit.members else None
+        fit = replace(fit, problem=problem)
         prior = PriorRoot(np.sqrt(fit.variances), tuple((at, each.prior) for at, each in averages))
-        estimate = self._estimate(
-            fit, prior, selection.sigma if selection and not fit.members else None
-        )
+        estimate = self._estimate(fit, prior, sigma)
 
         covariance = estimate.covariance
         if (extra := _cautious_variances(fit, selection)).any():
@@ -142,10 +155,14 @@ def centred_shrinkage(
     return Shrinkage(mean, variance)
 
 
-def _hyperprior(problem: Problem) -> Hyperprior:
+def hyperprior_for(problem: Problem) -> Hyperprior:
     """Give profiles their full freedom only when each smooth has rows enough to show one."""
     curves = sum(group.role.rough for group in problem.groups)
-    profile = 1 / (1 + (constants.PROFILE_ROWS * curves / max(problem.nobs, 1)) ** 2)
+    profile = 1 / (
+        1
+        + (constants.PROFILE_ROWS * curves / max(problem.working.information or problem.nobs, 1))
+        ** 2
+    )
     return Hyperprior(
         constants.LEVEL_SD, profile, pools_factors=False, tolerance=constants.TOLERANCE
     )
@@ -165,10 +182,9 @@ def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, ColumnVariances | No
     selection = select(X, y, fit.likelihood, fit.variances[pooled[0]])
     if selection is None:
         text = "The plain columns' own variances did not converge, so they share one."
-        warnings.warn(text, ConvergenceWarning, stacklevel=2)
         return fit, None, {"Convergence": text}
     if fit.members:
-        fit = Hierarchy.fit(problem, _hyperprior(problem), fit.start, selection.variances)
+        fit = Hierarchy.fit(problem, hyperprior_for(problem), fit.start, selection.variances)
     else:
         variances = fit.variances.copy()
         variances[pooled] = selection.variances

@@ -11,6 +11,7 @@ import numpy as np
 
 from grshrink_bases import Basis
 from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_formulas import Design
 
 from ...problem import Posterior
 from ...problem.problem import Problem
@@ -34,26 +35,34 @@ def fit_growing(
     problem: Problem, hyperprior: Hyperprior, finish: Callable[[Hierarchy], Posterior]
 ) -> Posterior:
     """Fit the variances on finer and finer bases, and `finish` the last fit."""
-    fit, checked, passes = Hierarchy.fit(problem, hyperprior, problem.start), False, 0
-    while passes < constants.MAX_PASSES and not problem.controls:
-        finer, missed = _strained(fit), {}
+    fit = Hierarchy.fit(problem, hyperprior, problem.start)
+    if problem.controls:
+        return finish(fit)
+    passes, scanned = 0, False
+    while True:
+        finer, posterior = _strained(fit), None
         if not finer:
             posterior = finish(fit)
-            if checked or passes + 2 > constants.MAX_PASSES:
+            if scanned or passes + 2 > constants.MAX_PASSES:
                 return posterior
-            finer = missed = _finer(fit.problem, _missed_detail(posterior), {})
+            finer, scanned = _finer(fit.problem, _missed_detail(posterior), {}), True
             if not finer:
                 return posterior
-            checked, passes = True, passes + 1
-        fit = Hierarchy.fit(fit.problem.with_bases(finer), hyperprior, fit.start, afresh=missed)
-        passes += 1
-    posterior = finish(fit)
-    wanting = _strained(fit)
-    if problem.controls or not wanting:
-        return posterior
-    names = ", ".join(problem.design.terms[position].name for position in wanting)
+        grown = fit.problem.with_bases(finer)
+        room = problem.room or constants.MAX_WIDTH
+        if passes >= constants.MAX_PASSES or smooth_width(grown.design) > room:
+            break
+        fit = Hierarchy.fit(grown, hyperprior, fit.start, afresh=finer if posterior else ())
+        passes += 2 if posterior else 1
+    posterior = posterior or finish(fit)
+    names = ", ".join(problem.design.terms[position].name for position in finer)
     note = f"A finer basis may fit better: set k in {names}."
-    return replace(posterior, notes={**posterior.notes, "Basis": note})
+    return replace(posterior, notes={**posterior.notes, "Basis": note}, stunted=True)
+
+
+def smooth_width(design: Design) -> int:
+    """Count the raw columns of the smooths, which are all that growth has to answer for."""
+    return sum(term.width for term in design.terms if term.basis)
 
 
 def _strained(fit: Hierarchy) -> dict[int, Basis]:
@@ -104,7 +113,10 @@ def _missed_detail(posterior: Posterior) -> dict[int, float]:
         for position, term in enumerate(design.terms)
         if (basis := term.basis) and len(basis.limits) == 1 and getattr(basis, "k", 0) is None
     }
-    if not (curves and problem.working.shows_detail) or count < constants.SCAN_ROWS * design.width:
+    others = sum(
+        edf for edf, t in zip(posterior.term_edf, design.terms, strict=True) if not t.basis
+    )
+    if not curves or count < constants.SCAN_ROWS * (smooth_width(design) + 1) + others:
         return {}
     cells = min(2 ** count.bit_length(), _MAX_CELLS)
     sums = binned_residuals(problem.working, posterior.linear, list(curves), cells)
@@ -150,13 +162,11 @@ def _uneven_bins(sums: FloatArray, variance: float, count: int) -> IntArray:
 def _finer(
     problem: Problem, wanted: dict[int, float], parts: dict[int, set[int]]
 ) -> dict[int, Basis]:
-    """Refine each basis until it has the `wanted` width, as far as it and the design allow."""
-    finer, width = {}, problem.design.width
+    """Refine each basis until it has the `wanted` width, as far as it can be."""
+    finer = {}
     for position, target in wanted.items():
         term = problem.design.terms[position]
         basis, strained = term.basis, parts.get(position, ())
         while basis is not None and basis.width < target and (basis := basis.refined_for(strained)):
             finer[position] = basis
-        if position in finer:
-            width += term.copies * finer[position].width - term.width
-    return finer if width <= constants.MAX_WIDTH else {}
+    return finer

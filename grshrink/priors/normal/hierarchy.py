@@ -5,7 +5,6 @@ its knots. The logs of all these are linear in θ, which is standard normal a pr
 data leave them moderate. This module lays out that linear map, and `evidence` finds θ's mode.
 """
 
-import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -13,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray
-from grshrink_bases.errors import ConvergenceWarning
 
 from ...algebra.covariance import squared_lengths
 from ...algebra.decomposition import triangular
@@ -115,11 +113,10 @@ class Hierarchy:
         return self.mode.conditional.log_evidence + self.mode.log_occam(slice(None))
 
     def notes(self) -> dict[str, str]:
-        """Say in the summary, and by a warning, if the search stopped short."""
+        """Say in the summary if the search stopped short."""
         if self.mode.converged:
             return {}
         text = f"The prior's variances had not converged after {evidence.MAX_STEPS} steps."
-        warnings.warn(text, ConvergenceWarning, stacklevel=2)
         return {"Convergence": text}
 
 

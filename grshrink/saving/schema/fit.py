@@ -4,6 +4,9 @@ from typing import Any
 
 from ...algebra.covariance import Covariance
 from ...fitting.fit import Goodness, normal_log_likelihood
+from ...fitting.noise.model import Noise, Variance
+from ...fitting.series.forecast import Ends
+from ...fitting.series.timelines import Key
 from ...inference import Findings
 from ...problem.estimate import Components
 from ...results.record import Record
@@ -13,8 +16,12 @@ RECORDS: dict[str, tuple[type, str]] = {
         Record,
         """design prior mean covariance allowance sigma sigma_dof sigma_given draws traces
         log_evidence ar1 cov_type tables notes components term_edf term_columns term_shrunk
-        column_means nobs dropped family goodness""",
+        column_means nobs dropped family goodness noise ends cluster_count""",
     ),
+    "Noise": (Noise, "variance shape"),
+    "Variance": (Variance, "design coefficients limits asked"),
+    "Ends": (Ends, "time step key rho series times errors known"),
+    "SeriesKey": (Key, "name slots levels"),
     "Goodness": (Goodness, "deviance null_deviance centred log_likelihood"),
     "Findings": (
         Findings,

@@ -153,7 +153,7 @@ def test_forty_cycles_need_no_argument_and_at_most_three_more_passes(monkeypatch
     model = GRShrink.from_formula("y ~ s(x0) + s(x1)", frame)
     passes, reduce = [], MemoryRows.reduce
     monkeypatch.setattr(MemoryRows, "reduce", lambda *args: passes.append(1) or reduce(*args))
-    results = model.fit()
+    results = model.fit(noise="constant")
     assert error(results, mean) < 0.01
     assert 2 <= len(passes) <= 4
     assert results.terms.loc["s(x1)", "columns"] < 30
@@ -241,7 +241,7 @@ def test_a_search_that_stops_short_says_so(monkeypatch, module, formula):
     monkeypatch.setattr(module, "MAX_STEPS", 1)
     frame, _ = simulate([lambda x: 9 * x + peak(x), np.zeros_like], 200, 0.1)
     with pytest.warns(ConvergenceWarning, match="converge"):
-        results = GRShrink.from_formula(formula, frame).fit()
+        results = GRShrink.from_formula(formula, frame).fit(noise="constant")
     assert "Convergence" in str(results.summary())
 
 

@@ -1,0 +1,38 @@
+"""The noise of a finished fit, as it is kept and as the summary tells it."""
+
+import numpy as np
+
+from ...problem import Posterior
+from .errors import shape_of
+from .model import SCORES, Noise
+from .steering import Steering, has_noise_to_see
+
+
+def final_noise(posterior: Posterior, current: Steering) -> tuple[Noise, dict[str, str]]:
+    """Describe the errors about `posterior`, which was fitted to the `current` round."""
+    weighting, variance = current.weighting, current.variance
+    if not has_noise_to_see(posterior):
+        return Noise(variance), {}
+    errors = current.errors(posterior)
+    if current.power < 1:  # the mean has moved, and its errors with it
+        relearnt = current.relearnt(posterior)
+        weighting, variance = relearnt.weighting, relearnt.variance
+    informed = errors.information > 0
+    variances = Noise(variance).variances(errors.table, errors.mean)[informed]
+    standardised = errors.values[informed] / np.sqrt(variances)
+    wild = np.mean(np.abs(standardised) > weighting.bound) if weighting else 0.0
+    shape = shape_of(standardised / posterior.sigma, current.redundancy)
+
+    found = []
+    if variance:
+        names = ", ".join(term.name for term in variance.design.terms[1:]) or "nothing"
+        low, high = posterior.sigma * np.sqrt(np.quantile(variances, [0.01, 0.99]))
+        found.append(f"sd varies with {names}, from {low:.3g} to {high:.3g}")
+    if wild:
+        count = round(wild * posterior.problem.nobs)
+        about = "about " * (len(informed) < posterior.problem.nobs)
+        found.append(f"{about}{count} wild row{'s' * (count > 1)}, whose pull is limited")
+    if shape is not None:
+        low, high = np.interp([-1.96, 1.96], SCORES, shape)
+        found.append(f"not normal: 95% of errors lie from {low:.1f} to {high:+.1f} sd")
+    return Noise(variance, shape), {"Noise": "; ".join(found) or "one variance, no wild rows"}

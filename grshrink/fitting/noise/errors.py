@@ -1,0 +1,93 @@
+"""Each row's error as the other rows see it, and what those errors say of wild rows and shape."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from grshrink_bases.blocks import FloatArray
+from grshrink_formulas import Table
+
+from ...algebra.covariance import squared_lengths
+from ...priors import constants
+from ...reduction.residuals import ALONE, LinearFit, residuals
+from .model import SCORES
+
+
+class Errors(NamedTuple):
+    """Leave-one-out residuals, scaled to have the variance σ² v of the errors themselves."""
+
+    table: Table
+    mean: FloatArray  #: the fitted values
+    values: FloatArray
+    #: The share of each that is the row's own error, and not the fit's: 0 for a row fitted alone.
+    information: FloatArray
+
+    @classmethod
+    def of(
+        cls,
+        fit: LinearFit,
+        table: Table,
+        variances: FloatArray | float = 1.0,
+        trust: FloatArray | float = 1.0,
+    ) -> "Errors":
+        """Judge the rows of a fit that gave them these `variances`, and `trust` times that weight.
+
+        A fit can pass through an outlier and leave it a small residual, but not a small one here.
+        """
+        weights = 1 if table.weights is None else table.weights
+        full = squared_lengths(fit.loadings(fit.design.blocks(table))) * weights / variances
+        left = (1 - trust * full).clip(ALONE)
+        errors, alone = residuals(fit.design, fit.mean, table), left <= ALONE
+        values = errors * np.sqrt(weights / (left * (left + full))) * ~alone
+        assert table.response is not None
+        return cls(table, table.response - errors, values, left / (left + full) * ~alone)
+
+
+def robust_scale(errors: FloatArray, nobs: int) -> tuple[float, float]:
+    """Give the sd of some `errors` with the wild ones pulled in, and the size where that begins.
+
+    This is Huber's proposal 2, but at most √n of the model's n rows may be wild. Any more are a
+    part of the distribution, as the claims are among a majority of zeros.
+    """
+    squares = errors**2
+    rank = min(int(len(squares) * (1 - nobs**-0.5)), len(squares) - 1)
+    least = bound = float(np.partition(squares, rank)[rank])
+    for _ in range(100):
+        variance = float(np.minimum(squares, bound).mean())
+        if (following := constants.WILD**2 * variance) <= 1.001 * bound:
+            break
+        bound = following
+    return variance**0.5, max(following, least) ** 0.5
+
+
+def has_wild_rows(errors: FloatArray, scale: float, dof: float) -> bool:
+    """Whether the largest error is one that normal errors would hardly ever show."""
+    chance = constants.FALSE_ALARM / (2 * len(errors))
+    return bool(np.abs(errors).max() > -scale * special.stdtrit(dof, chance))
+
+
+def trust(errors: FloatArray, bound: float) -> FloatArray:
+    """Give each row's share of its weight. Beyond `bound`, the farther out, the less it pulls."""
+    return np.asarray((bound / np.maximum(np.abs(errors), bound)) ** 4).clip(1e-30)
+
+
+def shape_of(errors: FloatArray, redundancy: float) -> FloatArray | None:
+    """Give the quantiles of standardised `errors` at `SCORES`, unless they pass for normal.
+
+    The test is Jarque and Bera's, by D'Agostino's skewness and Geary's kurtosis in effect: both are
+    taken of errors pulled in to the wild bound, so that a small sample's test holds its level.
+    Where the rows run out, the quantiles go on as a normal tail of the same scale would.
+    """
+    count, centred = len(errors), errors - errors.mean()
+    pulled = (centred / (centred.std() or 1)).clip(-constants.WILD, constants.WILD)
+    skew, kurtosis = np.mean(pulled**3), np.mean(pulled**4) / np.mean(pulled**2 + 1e-300) ** 2 - 3
+    statistic = count / redundancy * (skew**2 / 6 + kurtosis**2 / 24)
+    if special.chdtrc(2, statistic) > constants.FALSE_ALARM / 2:
+        return None
+    reach = min(-special.ndtri(2 / count), SCORES[-1])
+    inside = SCORES.clip(-reach, reach)
+    quantiles = np.quantile(errors, special.ndtr(inside), method="weibull")
+    return np.asarray(
+        quantiles + (SCORES - inside) * (quantiles - np.median(errors)) / reach * np.sign(SCORES)
+    )

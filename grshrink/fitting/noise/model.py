@@ -1,0 +1,70 @@
+"""What is kept of the noise: how its variance changes, and its shape."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from grshrink_bases import Periodic
+from grshrink_bases.blocks import FloatArray
+from grshrink_formulas import Design, Table
+
+from ...reduction.residuals import fitted
+
+#: The normal scores at which the shape is kept.
+SCORES = np.linspace(-3.5, 3.5, 29)
+
+
+@dataclass(frozen=True, eq=False)
+class Variance:
+    """A log variance that is additive in some of a row's variables.
+
+    It was either asked for by a formula, and reads the table of that formula's design, or it was
+    found, and reads the model's own table with the fitted mean as one more variable.
+    """
+
+    design: Design
+    coefficients: FloatArray
+    limits: tuple[float, float]  #: of the log variance
+    asked: bool = False
+
+    def of(self, table: Table, mean: FloatArray) -> FloatArray:
+        """Give the variance over σ² of each of the model's rows, whose fitted values are `mean`."""
+        return self.at(self.table_for(table, mean, self.asked))
+
+    def at(self, table: Table) -> FloatArray:
+        """Evaluate on the design's own table. Beyond the training data a curve holds its level."""
+        numbers = table.numbers.copy()
+        for term in self.design.terms:
+            if term.basis and not isinstance(term.basis, Periodic):
+                for axis, ends in zip(term.axes, term.basis.limits, strict=True):
+                    if axis.lookup is None:
+                        numbers[axis.slot] = numbers[axis.slot].clip(*ends)
+        logs = fitted(self.design, self.coefficients, replace(table, numbers=numbers))
+        return np.asarray(np.exp(logs.clip(*self.limits)))
+
+    @staticmethod
+    def table_for(table: Table, mean: FloatArray, asked: bool) -> Table:
+        if asked:
+            assert table.side is not None
+            return table.side
+        return Table(np.vstack([table.numbers, mean]), table.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """The distribution of a new row's error. By default it is normal, with one variance."""
+
+    variance: Variance | None = None
+    #: The standardised errors' quantiles at `SCORES`, unless they are normal.
+    shape: FloatArray | None = None
+
+    def variances(self, table: Table, mean: FloatArray) -> FloatArray:
+        """Give the variance over σ² of rows of weight 1, whose fitted values are `mean`."""
+        return np.ones(len(table)) if self.variance is None else self.variance.of(table, mean)
+
+    def excess(self, scores: FloatArray) -> FloatArray:
+        """Say how far the errors' quantiles lie above the normal ones at these normal `scores`."""
+        if self.shape is None:
+            return np.zeros_like(scores)
+        inside = scores.clip(SCORES[0], SCORES[-1])
+        return np.asarray(np.interp(inside, SCORES, self.shape - SCORES))

@@ -1,0 +1,135 @@
+"""How the variance changes: a screen of the variables, then an additive model of its log."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from grshrink_bases import Periodic, Smooth
+from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_formulas import Design, Table, Term
+from grshrink_formulas.terms.intercept import InterceptTerm
+from grshrink_formulas.terms.smooth import SmoothTerm
+from grshrink_formulas.terms.term import Numbers
+
+from ...priors import Adaptive, Ridge, constants
+from ...problem import Problem
+from ...reduction.residuals import linear_predictor, shifted
+from ...reduction.sampling import as_rows
+from ...reduction.working import WorkingRows
+from .errors import Errors, robust_scale
+from .model import Variance
+
+FITTED = "fitted mean"
+#: The screen compares the errors' sizes in halves, quarters and sixteenths of each variable.
+_BINS = (2, 4, 16)
+_STEPS = 3
+POWER = float(os.environ.get("POWER", 1))
+
+
+def _candidates(design: Design, table: Table, offset: bool) -> dict[str, Term | Numbers]:
+    """List a design's factors and single numbers, and the fitted mean if it adds to them."""
+    numbers: dict[str, Term | Numbers] = {}
+    others: dict[str, Term | Numbers] = {}
+    for term in design.terms:
+        if isinstance(term.basis, Periodic):
+            others[term.name] = replace(term, numbers=(), categories=())
+        elif term.plain and len(term.order) == len(term.categories) == 1:
+            others[term.name] = term
+        elif term.plain or term.basis:
+            numbers |= {axis.name: axis for axis in term.axes if len(axis.suffixes) == 1}
+    found = numbers | others
+    if offset or not len(found) == len(design.terms) - 1 == 1:
+        found[FITTED] = Numbers(FITTED, ("",), len(table.numbers) - 1)
+    return found
+
+
+def _cells(candidate: Term | Numbers, table: Table) -> Iterator[IntArray]:
+    """Give the ways in which a candidate divides the rows."""
+    if isinstance(candidate, Numbers):
+        values = candidate.values(table)[:, 0]
+    elif isinstance(candidate.basis, Periodic):
+        values = candidate.values(table)[:, 0] % candidate.basis.period
+    else:
+        yield table.labels[candidate.categories[0].slot].codes
+        return
+    finest = _BINS[-1]
+    cells = np.sort(values)[np.arange(1, finest) * len(values) // finest].searchsorted(values)
+    yield from (cells // (finest // count) for count in _BINS)
+
+
+def _pvalue(sizes: FloatArray, divisions: Iterable[IntArray]) -> float:
+    """Test that standardised `sizes` have one mean in all the cells of each division."""
+    pvalues = []
+    for cells in divisions:
+        counts = np.bincount(cells)
+        if (dof := np.count_nonzero(counts) - 1) and len(sizes) >= 5 * dof:
+            pvalues.append(
+                special.chdtrc(dof, np.bincount(cells, sizes) ** 2 @ (1 / counts.clip(1)))
+            )
+    return float(min(pvalues, default=1) * max(len(pvalues), 1))
+
+
+def screened(design: Design, errors: Errors, bound: float, redundancy: float) -> Design | None:
+    """Make a design of the variables along which the errors' size changes, if it clearly does."""
+    grain = 1e-7 * np.ptp(errors.mean) or 1.0  # fitted values that differ only by rounding are tied
+    mean = errors.mean.min() + grain * np.rint((errors.mean - errors.mean.min()) / grain)
+    table = Variance.table_for(errors.table, mean, False)
+    informed = errors.information > 0
+    table, sizes = table[np.flatnonzero(informed)], np.abs(errors.values[informed]).clip(max=bound)
+    if not sizes.std() > 1e-9 * sizes.mean():
+        return None
+    sizes = (sizes - sizes.mean()) / (sizes.std() * redundancy**0.5)
+    candidates = _candidates(design, table, errors.table.offset is not None)
+    pvalues = {name: _pvalue(sizes, _cells(each, table)) for name, each in candidates.items()}
+    if min(pvalues.values()) > constants.FALSE_ALARM / len(pvalues):
+        return None
+    terms: list[Term] = [InterceptTerm("Intercept")]
+    bar = constants.ADMITTED / max(len(pvalues) / 20, 1)
+    for name in sorted(name for name in pvalues if pvalues[name] < bar):
+        each, size = candidates[name], constants.VARIANCE_SPLINES
+        if isinstance(each, Numbers):
+            basis = Smooth(k=size).fit(each.values(table)).without_data()
+            each = SmoothTerm(name=name, basis=basis, arguments=(each,))
+        elif isinstance(each.basis, Periodic):
+            each = replace(
+                each, name=name, basis=replace(each.basis, k=size).fit(each.values(table)[:, 0])
+            )
+        terms.append(each)
+    return replace(design, terms=tuple(terms))
+
+
+def learn_variance(design: Design, errors: Errors, nobs: int, redundancy: float) -> Variance:
+    """Fit the log variance on `design`, by a few steps of a gamma regression's Fisher scoring.
+
+    The first step regresses the logs of the errors' sizes, which crosses any range of variances
+    at once. The later ones pull wild rows in, so that no single row makes a loud stretch.
+    """
+    table = replace(
+        Variance.table_for(errors.table, errors.mean, False), weights=errors.information.clip(1e-6)
+    )
+    sizes, informed = np.abs(errors.values), errors.information > 0
+    unit = robust_scale(sizes[informed], nobs)[0]
+    sizes = sizes / unit
+    floor = constants.LEAST_VARIANCE
+    response = np.log(sizes**2 + floor)
+    start: tuple[FloatArray, ...] = ()
+    for _ in range(_STEPS):
+        working = WorkingRows(as_rows(replace(table, response=response)), float(response.mean()))
+        problem = Problem(working, design, frozenset({0}), start=start)
+        if redundancy > 1:
+            problem = replace(problem, sigma=float(response.std() * redundancy**0.5) or None)
+        fit = _PRIOR.posterior(problem)
+        logs, start = linear_predictor(design, fit.mean, table), fit.estimate.start
+        scale, bound = robust_scale((sizes / np.exp(logs / 2))[informed], nobs)
+        pulled = (sizes / np.exp(logs / 2)).clip(max=bound) ** POWER
+        level = 2 * np.log(scale + 1e-150)
+        response = logs + level + 2 / POWER * (pulled / (pulled[informed].mean() + 1e-150) - 1)
+    average = np.log(np.mean(np.exp(logs)))
+    limits = max(logs.min() - average, np.log(floor)), logs.max() - average
+    return Variance(design, shifted(design, fit.mean, average), limits)
+
+
+_PRIOR = Ridge() if os.environ.get("VP") == "r" else Adaptive()

@@ -1,0 +1,1 @@
+"""Errors that are correlated in time: finding the series, their ρ, and where they end."""
