@@ -6,7 +6,9 @@ normal *site*, which is adjusted until the column's posterior mean and variance 
 its true prior gives with the other columns' sites. Variances are over σ² throughout.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,11 @@ MAX_STEPS = 60
 #: No coefficient may still want to move by more than this many standard errors.
 _TOLERANCE = 1e-3
 _LONGEST_STEP, _SHORTEST_STEP = 0.6, 0.02
-_LOG_VARIANCES = np.arange(-6.0, 31.0)
+#: The grid of a real effect's log t², which goes further only if an estimate does.
+_LEAST_LOG, _MOST_LOG = -6.0, 30.0
+#: The share of columns whose variance is anywhere on the grid. Without them, one vast effect would
+#: set the variance for all, under which a moderate one is less likely than none.
+_OUTLIERS = 1e-6
 _SHARES = 10
 
 
@@ -42,18 +48,23 @@ class _Prior:
     log_weights: FloatArray  #: (h,)
 
     @classmethod
-    def of(cls, count: int, dof: int, length: float, floor: float) -> "_Prior":
-        """Make the prior for `count` columns of mean squared `length`; R² is uniform under it."""
+    def of(cls, count: int, dof: int, length: float, floor: float, top: float) -> "_Prior":
+        """Make the prior for `count` columns of mean squared `length`; R² is uniform under it.
+
+        The grid of log variances, for a column of that length, ends at `top`.
+        """
+        logs = np.arange(_LEAST_LOG, top + 1)
         shares = np.geomspace(0.5 / count, 1, _SHARES)
         share_weights = shares**constants.SHARE_POWER / (shares**constants.SHARE_POWER).sum()
         share_weights[-1] += constants.RIDGE_WEIGHT
-        slabs = np.exp(-2 * (_LOG_VARIANCES[:, None] - _LOG_VARIANCES) ** 2)
+        slabs = np.exp(-2 * (logs[:, None] - logs) ** 2)
         mixtures = np.empty((len(slabs) + 1, _SHARES, len(slabs)))
         mixtures[0] = 1 - shares[:, None]
         mixtures[1:] = shares[:, None] * (slabs / slabs.sum(axis=0))[:, None]
-        logit = _LOG_VARIANCES + np.log(shares * count / dof)[:, None]
+        mixtures[1:] += _OUTLIERS / len(slabs)
+        logit = logs + np.log(shares * count / dof)[:, None]
         log_weights = np.log(share_weights)[:, None] + logit - 2 * np.logaddexp(0, logit)
-        variances = np.append(0, np.exp(_LOG_VARIANCES)) / length + floor
+        variances = np.append(0, np.exp(logs)) / length + floor
         return cls(variances, mixtures.reshape(len(variances), -1) + 1e-30, log_weights.ravel())
 
     def moments(
@@ -87,14 +98,19 @@ def select(
     """
     length = float(np.vdot(X, X)) / X.shape[1]
     for floor in constants.FLOORS:
-        prior = _Prior.of(X.shape[1], likelihood.dof, length, floor * common)
-        if selection := _propagate(Regression(X, y, likelihood), prior, common):
+        prior = cache(partial(_Prior.of, X.shape[1], likelihood.dof, length, floor * common))
+        if selection := _propagate(Regression(X, y, likelihood), prior, length, common):
             return selection
     return None
 
 
-def _propagate(regression: Regression, prior: _Prior, common: float) -> ColumnVariances | None:
-    """Move all the sites at once, by a step that shortens whenever they turn back."""
+def _propagate(
+    regression: Regression, prior: Callable[[float], _Prior], length: float, common: float
+) -> ColumnVariances | None:
+    """Move all the sites at once, by a step that shortens whenever they turn back.
+
+    `prior` gives the prior whose grid ends at a log variance, for columns of this `length`.
+    """
     X, y, likelihood = regression.X, regression.y, regression.likelihood
     variances, centres = np.full(X.shape[1], common), np.zeros(X.shape[1])
     step, last_move, noise = _LONGEST_STEP, centres, None
@@ -108,7 +124,8 @@ def _propagate(regression: Regression, prior: _Prior, common: float) -> ColumnVa
         fresh = likelihood.variance(float(residuals @ residuals) * likelihood.dof / spare)
         noise = fresh if noise is None else noise ** (1 - step) * fresh**step
         t_squared = estimates**2 * precisions / noise
-        shrinkage, complement, variance = prior.moments(precisions, t_squared)
+        top = np.ceil(np.log(max(length * float((estimates**2).max()) / noise, 1)))
+        shrinkage, complement, variance = prior(max(top, _MOST_LOG)).moments(precisions, t_squared)
         move = (shrinkage * estimates - mean) * np.sqrt(precisions / noise)
         if np.abs(move).max() < _TOLERANCE and abs(fresh / noise - 1) < 10 * _TOLERANCE:
             return ColumnVariances(shrinkage / complement / precisions, precisions, noise**0.5)

@@ -19,8 +19,8 @@ from ...problem.problem import Problem
 MAX_STEPS = 200
 #: The most that one step may change any log variance.
 _REACH = 4.0
-#: The least σ², as a share of y'y. It keeps H within reach of a Cholesky factor.
-_LEAST_NOISE = 1e-14
+#: The least σ², as a share of y'y: what rounding leaves of an exact fit.
+_LEAST_NOISE = 1e-28
 
 
 class Likelihood(NamedTuple):

@@ -120,7 +120,9 @@ def test_propagation_is_close_to_enumerating_every_subset():
     expected = np.average(means, axis=0, weights=weights)
 
     prior = selection._Prior(np.array([0.0, 1.0]), np.array([[0.7], [0.3]]), np.zeros(1))
-    found = selection._propagate(Regression(X, y, Likelihood(40, 1.0, 0.0)), prior, 0.3)
+    found = selection._propagate(
+        Regression(X, y, Likelihood(40, 1.0, 0.0)), lambda _: prior, 1, 0.3
+    )
     mean = np.linalg.solve(X.T @ X + np.diag(1 / found.variances), X.T @ y)
     assert_allclose(mean, expected, atol=0.01)
     assert np.abs(np.linalg.lstsq(X, y)[0] - expected).max() > 0.1
