@@ -213,7 +213,7 @@ def test_a_few_strong_columns_are_found_among_more_columns_than_rows(monkeypatch
 def test_a_response_without_noise_gives_a_finite_fit(method, slope):
     X, _ = linear(p=3)
     results = fit(X, 5 + slope * X[:, 0], BMA(method=method))
-    assert_allclose(results.params[1:], [slope * 60 / 61, 0, 0], atol=1e-9)
+    assert_allclose(results.params[1:], [slope, 0, 0], atol=1e-9)
     assert np.isfinite(results.bse).all()
 
 
@@ -243,3 +243,24 @@ def test_too_few_rows_and_too_many_models_are_refused():
 def test_bad_options_are_refused_by_name(option):
     with pytest.raises(PriorError, match=next(iter(option))):
         BMA(**option)
+
+
+@pytest.mark.parametrize("sigma", [None, 1e-4])
+def test_precise_data_keep_their_small_effects_and_their_noise(sigma):
+    X, _ = linear(p=3)
+    y = 1e3 * X[:, 0] + X[:, 1] + np.random.default_rng(1).normal(0, 1e-4, 60)
+    results = fit(X, y, sigma=sigma)
+    assert_allclose(results.params[1:], [1e3, 1, 0], rtol=0, atol=1e-4)
+    assert 0.7e-4 < results.scale**0.5 < 1.7e-4
+
+
+@pytest.mark.parametrize("prior", ["bma", "dp"])
+def test_too_small_a_sigma_does_not_grow_a_basis_to_fit_the_noise(prior):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=150)
+    model = GRShrink.from_formula(
+        "y ~ s(x)", {"x": x, "y": np.sin(6 * x) + rng.normal(0, 0.3, 150)}
+    )
+    results = model.fit(prior, sigma=0.1)
+    assert len(results.params) == len(model.fit("ridge").params)
+    assert results.scale == pytest.approx(0.01)

@@ -14,7 +14,7 @@ from grshrink_bases.errors import PriorError, unknown
 from ...algebra.covariance import Covariance
 from ...algebra.decomposition import triangular
 from ...canonical import Canonical
-from ...canonical.form import from_gain
+from ...canonical.form import ENOUGH_DOF, from_gain
 from ...problem import Posterior
 from ...problem.estimate import Estimate
 from ...problem.problem import Problem
@@ -49,7 +49,8 @@ class BMA(Sampling, Prior):
     Parameters
     ----------
     c : float, optional
-        The prior's scale, often called g. By default, the number of rows.
+        The prior's scale, often called g. By default, the number of rows, or more for data so
+        precise that this would shrink away more than their noise.
     model_prior : {"auto", "uniform", "size"}
         "uniform" makes all models equally likely. "size" makes all sizes equally likely, up to
         half the rows. "auto" is "uniform" when the model with every column can be fitted.
@@ -96,7 +97,23 @@ class BMA(Sampling, Prior):
         }
         if unmet := [need for need, met in needs.items() if not met]:
             raise PriorError(f"BMS can only refit a model with {'; '.join(unmet)}.")
-        return Counterpart("BMS", "refit_bms", {"g": self.c or problem.nobs}, ("BMS",))
+        return Counterpart("BMS", "refit_bms", {"g": self._scale(problem)}, ("BMS",))
+
+    def _scale(self, problem: Problem) -> float:
+        """Give c. The prior leaves 1/(1 + c) of the signal unfitted, and counts that as noise.
+
+        The default keeps that part below the noise itself: the bias, if σ is given, and otherwise
+        what it adds to the estimate of σ².
+        """
+        if self.c is not None:
+            return self.c
+        total = float(problem.y @ problem.y)
+        if problem.sigma is not None:
+            return max(problem.nobs, total**0.5 / problem.sigma)
+        canonical = Canonical.of(problem)
+        if canonical.residual_dof < ENOUGH_DOF:
+            return problem.nobs
+        return max(problem.nobs, total / problem.dof / canonical.noise().sigma ** 2)
 
     def _space(self, problem: Problem, units: list[Unit]) -> Space:
         blocks = [problem.X[:, unit.columns] @ unit.expansion for unit in units]
@@ -112,7 +129,7 @@ class BMA(Sampling, Prior):
             y=np.append(problem.y, problem.least_sigma),
             edges=edges,
             dof=problem.dof,
-            c=problem.nobs if self.c is None else self.c,
+            c=self._scale(problem),
             sigma=problem.sigma,
             log_prior=log_model_prior(len(units), by_size),
             max_rank=min(max_rank, problem.dof // 2) if by_size else max_rank,

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from threading import Event
 from typing import Any
@@ -32,6 +32,9 @@ RHAT_LIMIT = 1.01
 FIRST_SWEEPS = 500
 BATCH = 16  # quantities that are diagnosed together
 WARM_UP = 0.2  # the share of a chain that is discarded
+#: After this share of the default cap, a run ends if its effective sample size, growing at the rate
+#: so far, would not reach this share of `min_ess` by the cap. Such chains are stuck.
+PATIENCE, HOPELESS = 0.1, 0.5
 SLICE_SECONDS = 0.1  # how long a chain runs between looks at Ctrl-C
 QUIET_SECONDS = 1.0  # how long a run lasts before it shows a progress bar
 
@@ -151,7 +154,8 @@ class Sampling:
         The chains run until every watched quantity has this effective sample size, and an R-hat
         below 1.01.
     max_sweeps : int, optional
-        The cap for each chain. By default 4,000,000 / columns, but from 2,000 to 50,000.
+        The cap for each chain. By default 4,000,000 / columns, but from 2,000 to 50,000;
+        chains that are stuck then stop sooner.
     threads : int, optional
         By default, one for each chain or core. The results do not depend on it.
     """
@@ -167,7 +171,8 @@ class Sampling:
     def prepared(self, problem: Problem) -> Problem:
         """Give each ``s()`` the basis that ridge grows for it, so that chains need run only once.
 
-        A problem too small to give σ a posterior mean is refused.
+        Ridge estimates σ even if it is given: one that is too small would make all noise look like
+        detail. A problem too small to give σ a posterior mean is refused.
         """
         if problem.dof < (3 if problem.sigma is None else 1):
             raise DataError(
@@ -175,7 +180,9 @@ class Sampling:
                 f"or one more if sigma is given. There are only {problem.nobs}."
             )
         grows = any(term.basis and term.basis.refined() for term in problem.design.terms)
-        return Ridge().posterior(problem).problem if grows else problem
+        if not grows:
+            return problem
+        return replace(Ridge().posterior(replace(problem, sigma=None)).problem, sigma=problem.sigma)
 
     def run(self, chains: Sequence[Chain], watch: Callable[[Draws], Draws], width: int) -> Run:
         """Lengthen the chains, by half at a time, until they converge or reach the cap.
@@ -195,7 +202,10 @@ class Sampling:
                 kept = round(sweeps * (1 - WARM_UP)) // thin
                 draws = {name: values[:, -kept:] for name, values in draws.items()}
                 more = min(sweeps // 2, cap - sweeps)
-                if run := self._judge(pool, draws, watch(draws), sweeps, last=more < 2 * thin):
+                impatient = self.max_sweeps is None and sweeps >= PATIENCE * cap
+                needed = HOPELESS * self.min_ess * sweeps / cap if impatient else 0
+                needed = np.inf if more < 2 * thin else needed
+                if run := self._judge(pool, draws, watch(draws), sweeps, needed):
                     break
                 if (sweeps + more) * (1 - WARM_UP) > most * thin:
                     draws = {name: values[:, ::-2][:, ::-1] for name, values in draws.items()}
@@ -211,14 +221,15 @@ class Sampling:
         return run
 
     def _judge(
-        self, pool: ThreadPoolExecutor, draws: Draws, watched: Draws, sweeps: int, last: bool
+        self, pool: ThreadPoolExecutor, draws: Draws, watched: Draws, sweeps: int, needed: float
     ) -> Run | None:
-        """Finish the run, unless some quantity has not converged and there is room to go on."""
+        """Finish the run, unless some quantity is unconverged but has the ESS `needed` to go on."""
         quantities = list(watched.values())
         batches = (quantities[i : i + BATCH] for i in range(0, len(quantities), BATCH))
-        figures, converged = [], True
+        figures, converged, last = [], True, False
         for rhat, ess in pool.map(lambda batch: diagnose(np.array(batch, np.float64)), batches):
             converged &= bool(rhat.max() < RHAT_LIMIT and ess.min() > self.min_ess)
+            last |= not ess.min() >= needed
             if not (converged or last):
                 return None
             figures.append(np.column_stack([rhat, ess]))

@@ -144,3 +144,9 @@ def test_similar_columns_are_the_most_correlated_in_either_sign():
 def test_bad_options_are_refused_by_name(option):
     with pytest.raises(PriorError, match=next(iter(option))):
         Sampling(**option)
+
+
+def test_stuck_chains_are_given_up_long_before_the_default_cap():
+    with pytest.warns(ConvergenceWarning):
+        outcome = run([autoregression(0, i, centre=9 * i) for i in range(4)])
+    assert 5000 <= outcome.sweeps < 7500
