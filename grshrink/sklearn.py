@@ -104,10 +104,10 @@ class GRShrinkRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict the mean and, with `return_std`, the sd of a new observation of weight 1."""
         check_is_fitted(self)
-        prediction = self.results_.get_prediction(self._frame(X, reset=False))
+        prediction = self.results_.get_prediction(self._frame(X, reset=False), weights=1.0)
         if not return_std:
             return prediction.predicted_mean
-        return prediction.predicted_mean, np.sqrt(prediction.var_pred_mean + self.results_.scale)
+        return prediction.predicted_mean, prediction.se_obs
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         """Keep a data frame's own types, so that factors and dates reach the formula."""

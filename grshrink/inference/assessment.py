@@ -14,6 +14,7 @@ from .findings import Findings
 from .overlap import INVOLVED, aliased
 from .reference import Conditioned, Reference
 from .residuals import diagnostics
+from .sample import Sample
 from .significance import Scores, Test, f_test, nested, tail, wald
 
 #: The share of its length that the other terms must leave a column for it to be tested.
@@ -70,6 +71,8 @@ def assess(fit: Fit) -> Findings:
         unshrunk=estimates,
         unshrunk_bse=errors,
         pvalues=pvalues,
+        unshrunk_dof=residual_dofs,
+        sample=Sample.of(fit.problem.rows),
         aliased=names,
         diagnostics=diagnostics(fit),
     )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from grshrink_bases.blocks import FloatArray
 
+from .sample import Sample
+
 
 @dataclass(frozen=True, kw_only=True)
 class Findings:
@@ -19,6 +21,9 @@ class Findings:
     unshrunk: FloatArray
     unshrunk_bse: FloatArray
     pvalues: FloatArray
+    #: The degrees of freedom of each of those t tests. Files of format 1 lack this and `sample`.
+    unshrunk_dof: FloatArray | None = None
+    sample: Sample | None = None
     #: Names of the terms whose columns are collinear.
     aliased: tuple[str, ...]
     #: Statistics of the residuals, by the label that the summary gives them.

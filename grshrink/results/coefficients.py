@@ -3,14 +3,12 @@
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import GRShrinkError
 
-from . import intervals
+from .marginals import Marginals
 from .overall import OverallResults
 
 
@@ -27,39 +25,36 @@ class CoefficientResults(OverallResults):
         return pd.DataFrame(values, names, columns, copy=True)
 
     @cached_property
-    def _params(self) -> FloatArray:
-        return self.record.design.report(self.record.mean)
-
-    @cached_property
-    def _bse(self) -> FloatArray:
-        return np.sqrt(self.record.covariance.variances(self.record.design.report))
+    def _marginals(self) -> Marginals:
+        return Marginals.of(self.record, self.record.design.report)
 
     @property
-    def _tvalues(self) -> FloatArray:
-        return np.divide(self._params, self._bse, np.zeros_like(self._bse), where=self._bse > 0)
+    def _unshrunk(self) -> Marginals:
+        findings = self.findings
+        dof = self.record.sigma_dof if findings.unshrunk_dof is None else findings.unshrunk_dof
+        return Marginals(findings.unshrunk, findings.unshrunk_bse, dof)
 
     @property
     def params(self) -> Any:
         """The coefficients, in the units and contrasts of the formula."""
-        return self._labelled(self._params)
+        return self._labelled(self.record.design.report(self.record.mean))
 
     @property
     def bse(self) -> Any:
-        return self._labelled(self._bse)
+        return self._labelled(self._marginals.se)
 
     @property
     def tvalues(self) -> Any:
-        return self._labelled(self._tvalues)
+        return self._labelled(self._marginals.t())
 
     @property
     def pvalues(self) -> Any:
-        """Tests of each coefficient with its term left unshrunk.
+        """For each coefficient, the least alpha at which `conf_int` leaves out zero."""
+        return self._labelled(self._marginals.pvalues())
 
-        Where that gives no estimate, as for the columns of ``s(x)``, they come from `tvalues`.
-        """
-        tested = self.findings.pvalues
-        plain = 2 * special.stdtr(self.record.sigma_dof, -np.abs(self._tvalues))
-        return self._labelled(np.where(np.isnan(tested), plain, tested))
+    def conf_int(self, alpha: float = 0.05) -> Any:
+        """Give each coefficient's credible interval, at level 1 − alpha."""
+        return self._labelled(self._marginals.interval(alpha))
 
     @property
     def unshrunk_params(self) -> Any:
@@ -70,12 +65,14 @@ class CoefficientResults(OverallResults):
     def unshrunk_bse(self) -> Any:
         return self._labelled(self.findings.unshrunk_bse)
 
-    def conf_int(self, alpha: float = 0.05) -> Any:
-        """Give each coefficient's credible interval, at level 1 − alpha."""
-        record = self.record
-        if (draws := intervals.pooled_draws(record)) is not None:
-            return self._labelled(intervals.from_draws(record.design.report(draws), alpha))
-        return self._labelled(intervals.pointwise(record, self._params, self._bse, alpha))
+    @property
+    def unshrunk_pvalues(self) -> Any:
+        """Tests that each of `unshrunk_params` is zero."""
+        return self._labelled(self.findings.pvalues)
+
+    def unshrunk_conf_int(self, alpha: float = 0.05) -> Any:
+        """Give a confidence interval about each of `unshrunk_params`, at level 1 − alpha."""
+        return self._labelled(self._unshrunk.interval(alpha))
 
     def cov_params(self) -> Any:
         design = self.record.design
@@ -88,13 +85,18 @@ class CoefficientResults(OverallResults):
 
         return t_test(self.record, r_matrix)
 
-    def wald_test(self, r_matrix: Any, *, use_f: bool = True, scalar: bool = True) -> Any:
-        """Test some linear constraints jointly. The statistic is always a scalar."""
+    def wald_test(self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True) -> Any:
+        """Test some linear constraints jointly. The statistic is always a scalar.
+
+        By default it is F where `t_test` uses Student's t, and χ² where that uses the normal.
+        """
         from .contrasts import wald_test
 
         return wald_test(self.record, r_matrix, use_f)
 
-    f_test = wald_test
+    def f_test(self, r_matrix: Any, *, use_f: bool = True, scalar: bool = True) -> Any:
+        """Test some linear constraints jointly, by F."""
+        return self.wald_test(r_matrix, use_f=use_f)
 
     @property
     def draws(self) -> dict[str, FloatArray]:

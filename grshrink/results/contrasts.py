@@ -9,40 +9,68 @@ from statsmodels.stats.contrast import ContrastResults
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import FormulaError
 
+from ..algebra.covariance import Linear
 from ..inference.significance import wald
+from .marginals import Marginals
 from .record import Record
 
 
-def _constrain(record: Record, given: Any) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """Give the constrained combinations' estimates, hypothesised values and covariance."""
+class TTest(ContrastResults):  # type: ignore[misc]
+    """T tests whose p-values and intervals are those of the fit's own distribution."""
+
+    def __init__(self, marginals: Marginals, null: FloatArray) -> None:
+        effect, sd, dof, _ = self._marginals = marginals
+        super().__init__(effect=effect, t=marginals.t(null), sd=sd, df_denom=dof)
+        self.pvalue = np.squeeze(marginals.pvalues(null))
+
+    def conf_int(self, alpha: float = 0.05) -> FloatArray:
+        return self._marginals.interval(alpha)
+
+
+def _constrain(record: Record, given: Any) -> tuple[Linear, Marginals, FloatArray]:
+    """Give the map to the constrained combinations, their estimates and their null values."""
     design = record.design
     try:
         constraint = DesignInfo(design.parameter_names).linear_constraint(given)
     except (PatsyError, ValueError) as error:
         raise FormulaError(f"Cannot read the constraint: {error}") from None
-    mean, covariance = record.mean, record.covariance
 
     def combine(raw: FloatArray) -> FloatArray:
         return np.asarray(constraint.coefs @ design.report(raw))
 
-    matrix = covariance.matrix(combine)
-    if not (matrix.diagonal() > 0).all():
+    marginals = Marginals.of(record, combine)
+    if not (marginals.se > 0).all():
         raise FormulaError(f"The data say nothing about {given!r}: its columns are constant.")
-    return combine(mean), constraint.constants[:, 0], matrix
+    return combine, marginals, constraint.constants[:, 0]
 
 
-def t_test(record: Record, given: Any) -> Any:
-    effect, value, covariance = _constrain(record, given)
-    sd = np.sqrt(covariance.diagonal())
-    return ContrastResults(effect=effect, t=(effect - value) / sd, sd=sd, df_denom=record.sigma_dof)
+def t_test(record: Record, given: Any) -> TTest:
+    return TTest(*_constrain(record, given)[1:])
 
 
-def wald_test(record: Record, given: Any, use_f: bool) -> Any:
-    effect, value, covariance = _constrain(record, given)
-    statistic, rank, _ = wald(effect - value, covariance, record.sigma_dof)
-    if use_f and np.isfinite(dof := record.sigma_dof):
-        return ContrastResults(F=statistic, df_denom=dof, df_num=rank)
-    chi2 = statistic * rank
-    return ContrastResults(
-        chi2=chi2, df_denom=rank, statistic=chi2, distribution="chi2", dist_args=(rank,)
+def wald_test(record: Record, given: Any, use_f: bool | None) -> Any:
+    combine, marginals, null = _constrain(record, given)
+    use_f = bool(np.isfinite(record.sigma_dof)) if use_f is None else use_f
+    dof = _denominator_dof(record) if use_f else np.inf
+    statistic, rank, pvalue = wald(
+        marginals.estimate - null, record.covariance.matrix(combine), dof
     )
+    if use_f:
+        test = ContrastResults(F=statistic, df_denom=dof, df_num=rank)
+    else:
+        chi2 = statistic * rank
+        test = ContrastResults(
+            chi2=chi2, df_denom=rank, statistic=chi2, distribution="chi2", dist_args=(rank,)
+        )
+    is_t_test = len(null) == 1 and marginals.draws is not None
+    test.pvalue = np.float64(marginals.pvalues(null)[0] if is_t_test else pvalue)
+    return test
+
+
+def _denominator_dof(record: Record) -> float:
+    """Where intervals take normal quantiles, statsmodels' F still counts rows, or clusters."""
+    if np.isfinite(record.sigma_dof) or (record.sigma_given and record.cov_type == "nonrobust"):
+        return record.sigma_dof
+    if record.cluster_count:
+        return record.cluster_count - 1
+    return record.nobs - float(record.term_edf.sum())

@@ -38,6 +38,13 @@ class Section(NamedTuple):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str
+    rules: Sequence[int] = ()  #: the rows that have a line above them
+
+    @property
+    def width(self) -> int:
+        """The columns of text that it needs, if only labels of over half a page are folded."""
+        lengths = (max(map(len, column)) for column in zip(self.header, *self.rows, strict=True))
+        return sum(min(length, WIDTH // 2) + 3 for length in lengths) - 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,25 +54,28 @@ class Summary:
     title: str
     tables: Sequence[Section]
     notes: Sequence[str]
+    width: int = WIDTH  #: of the text
 
     def __repr__(self) -> str:
         return self.as_text()
 
     def as_text(self) -> str:
-        """Render within 80 columns, folding long labels."""
-        lines = [line.center(WIDTH).rstrip() for line in wrap(self.title, WIDTH)]
+        """Render within `width` columns, folding long labels."""
+        width = self.width
+        lines = [line.center(width).rstrip() for line in wrap(self.title, width)]
         for table in self.tables:
-            lines += ["=" * WIDTH, *wrap(table.title, WIDTH), *_text_lines(table)]
-        lines.append("=" * WIDTH)
+            lines += ["=" * width, *wrap(table.title, width), *_text_lines(table, width)]
+        lines.append("=" * width)
         for note in self.notes:
-            lines += wrap(note, WIDTH, subsequent_indent="  ")
+            lines += wrap(note, max(width, WIDTH), subsequent_indent="  ")
         return "\n".join(lines)
 
     def as_html(self) -> str:
-        def row(cells: Sequence[str], tag: str, align: str) -> str:
+        def row(cells: Sequence[str], tag: str, align: str, ruled: bool = False) -> str:
+            rule = "; border-top: 1px solid" * ruled
             sides = ("left" if side == "l" else "right" for side in align)
             parts = (
-                f'<{tag} style="text-align: {side}">{html.escape(cell)}</{tag}>'
+                f'<{tag} style="text-align: {side}{rule}">{html.escape(cell)}</{tag}>'
                 for cell, side in zip(cells, sides, strict=True)
             )
             return f"<tr>{''.join(parts)}</tr>"
@@ -73,12 +83,13 @@ class Summary:
         # The two classes keep MathJax from reading a pair of dollar signs as a formula.
         lines = [
             '<div class="tex2jax_ignore mathjax_ignore">',
-            f"<h4>{html.escape(self.title)}</h4>",
+            *([f"<h4>{html.escape(self.title)}</h4>"] if self.title else []),
         ]
-        for title, header, rows, align in self.tables:
+        for title, header, rows, align, rules in self.tables:
             lines.append(f"<table><caption>{html.escape(title)}</caption>")
             lines += [row(header, "th", align)] if header else []
-            lines += [*(row(cells, "td", align) for cells in rows), "</table>"]
+            lines += [row(cells, "td", align, at in rules) for at, cells in enumerate(rows)]
+            lines.append("</table>")
         lines += [f"<p>{html.escape(note)}</p>" for note in self.notes]
         return "\n".join([*lines, "</div>"])
 
@@ -94,25 +105,31 @@ class Summary:
             )
             return " & ".join(escaped) + r" \\"
 
-        lines = [r"\begin{center}", rf"\textbf{{{self.title.translate(_LATEX)}}}"]
-        for title, header, rows, align in self.tables:
-            widths = _widths([header, *rows] if header else rows, align)
+        lines = [
+            r"\begin{center}",
+        ]
+        lines += [rf"\textbf{{{self.title.translate(_LATEX)}}}"] if self.title else []
+        for title, header, rows, align, rules in self.tables:
+            widths = _widths([header, *rows] if header else rows, align, self.width)
             columns = "".join(
                 f"p{{{width / 2}em}}" if side == "l" and width > 30 else side
                 for side, width in zip(align, widths, strict=True)
             )
-            lines += ["", r"\medskip", title.translate(_LATEX), "", r"\nopagebreak\smallskip"]
+            if self.title:
+                lines += ["", r"\medskip", title.translate(_LATEX), "", r"\nopagebreak\smallskip"]
             lines += [rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
             lines += [row(header), r"\hline"] if header else []
-            lines += [*map(row, rows), r"\hline", r"\end{tabular}"]
+            lines += ["\\hline\n" * (at in rules) + row(cells) for at, cells in enumerate(rows)]
+            lines += [r"\hline", r"\end{tabular}"]
         notes = (rf"\noindent{{\small {note.translate(_LATEX)}}}\par" for note in self.notes)
         return "\n".join([*lines, r"\end{center}", *notes, ""])
 
     def as_csv(self) -> str:
         """Render as CSV. Text that a spreadsheet would run as a formula gets a leading quote."""
-        rows: list[Sequence[str]] = [[self.title]]
+        rows: list[Sequence[str]] = [[self.title]] if self.title else []
         for table in self.tables:
-            rows += [[], *([[table.title]] if table.title else []), *filter(None, [table.header])]
+            rows += [[]] if rows else []
+            rows += [*([[table.title]] if table.title else []), *filter(None, [table.header])]
             rows += table.rows
         rows += [[], *([note] for note in self.notes)]
         output = io.StringIO()
@@ -125,11 +142,11 @@ def _inert(cell: str) -> str:
     return "'" + cell if active else cell
 
 
-def _widths(rows: Sequence[Sequence[str]], align: str) -> list[int]:
+def _widths(rows: Sequence[Sequence[str]], align: str, page: int) -> list[int]:
     """Size the columns, narrowing the widest one of labels until the table fits."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     labels = [j for j, side in enumerate(align) if side == "l"]
-    while labels and sum(widths) + 2 * (len(widths) - 1) > WIDTH:
+    while labels and sum(widths) + 2 * (len(widths) - 1) > page:
         widest = max(labels, key=widths.__getitem__)
         if widths[widest] <= 4:
             break
@@ -137,14 +154,16 @@ def _widths(rows: Sequence[Sequence[str]], align: str) -> list[int]:
     return widths
 
 
-def _text_lines(table: Section) -> list[str]:
+def _text_lines(table: Section, page: int) -> list[str]:
     rows = [table.header, *table.rows] if table.header else table.rows
-    widths = _widths(rows, table.align)
-    spare = WIDTH - sum(widths)
+    widths = _widths(rows, table.align, page)
+    spare = page - sum(widths)
     gap = " " * (min(max(spare // (len(widths) - 1), 2), 5) if "r" in table.align else 2)
     widths[table.align.rindex("l")] += max(spare - len(gap) * (len(widths) - 1), 0)
     lines = []
-    for row in rows:
+    for at, row in enumerate(rows, -bool(table.header)):
+        if at in table.rules:
+            lines.append("-" * page)
         folded = [
             wrap(cell, width) if len(cell) > width or not cell.isprintable() else [cell]
             for cell, width in zip(row, widths, strict=True)
@@ -156,5 +175,5 @@ def _text_lines(table: Section) -> list[str]:
             )
             lines.append(gap.join(padded).rstrip())
         if row is table.header:
-            lines.append("-" * WIDTH)
+            lines.append("-" * page)
     return lines

@@ -17,8 +17,30 @@ from .rows import RowResults
 from .summary import summarise
 
 
+class GrownModel:
+    """A model, with the names of the columns that one fit grew its bases to."""
+
+    def __init__(self, model: Any, exog_names: list[str]) -> None:
+        self._model, self.exog_names = model, exog_names
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_model"), name)
+
+    def __repr__(self) -> str:
+        return repr(self._model)
+
+
 class FitResults(CoefficientResults, RowResults):
     """All that a fit can compute, whether or not it still has its rows."""
+
+    @property
+    def model(self) -> Any:
+        """The `GRShrink` that was fitted, or its `ModelNames` once the rows are gone.
+
+        Its ``exog_names`` are those of `params`, even if a basis has grown.
+        """
+        model, names = super().model, list(self.record.design.parameter_names)
+        return model if model.exog_names == names else GrownModel(model, names)
 
     def sample(self, size: int = 1000, exog: Any = None, *, seed: int = 0) -> Any:
         """Draw from the posterior, a draw to a row: coefficients, or the mean at `exog`."""
@@ -64,5 +86,5 @@ class FitResults(CoefficientResults, RowResults):
         return effects.partial_residuals(self.record, term, query)
 
     def summary(self, *, components: int | None = 10, alpha: float = 0.05) -> Summary:
-        """Summarise, with the leading `components` (None for all) and 1 − alpha intervals."""
+        """Summarise, with the leading `components` (None for all, or 0) and 1 − alpha intervals."""
         return summarise(self, components, alpha)

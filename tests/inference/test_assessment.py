@@ -38,13 +38,13 @@ def test_unshrunk_estimates_and_pvalues_are_those_of_least_squares(survey, prior
     names = theirs.params.index
     assert_allclose(ours.unshrunk_params[names], theirs.params, rtol=1e-8)
     assert_allclose(ours.unshrunk_bse[names], theirs.bse, rtol=1e-8)
-    assert_allclose(ours.pvalues[names], theirs.pvalues, rtol=1e-7)
+    assert_allclose(ours.unshrunk_pvalues[names], theirs.pvalues, rtol=1e-7)
 
 
 def test_a_known_sigma_gives_normal_tests(survey):
     ours = GRShrink.from_formula("y ~ z + u", survey).fit("bgr1", sigma=0.8)
     theirs = smf.ols("y ~ z + u", survey).fit(cov_type="fixed scale", cov_kwds={"scale": 0.64})
-    assert_allclose(ours.pvalues, theirs.pvalues, rtol=1e-8)
+    assert_allclose(ours.unshrunk_pvalues, theirs.pvalues, rtol=1e-8)
 
 
 def test_a_term_inside_another_is_tested_on_what_it_adds(survey):
@@ -99,7 +99,7 @@ def test_a_null_column_between_two_real_ones_does_not_borrow_their_effect(prior)
     for seed in range(10):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(60, 80)) @ root.T
-        pvalues = GRShrink(X[:, 0] + X[:, 2] + rng.normal(size=60), X).fit(prior).pvalues
+        pvalues = GRShrink(X[:, 0] + X[:, 2] + rng.normal(size=60), X).fit(prior).unshrunk_pvalues
         rejected += pvalues[1] < 0.05
     assert rejected <= 2
 

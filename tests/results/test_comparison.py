@@ -1,10 +1,15 @@
+import warnings
+from html.parser import HTMLParser
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
+import grshrink
 from grshrink import GRShrink, GRShrinkError, compare, cross_validate, datasets, priors
 
 BOSTON = datasets.load_boston()
@@ -32,6 +37,91 @@ def test_compare_keeps_repeated_priors_apart_and_takes_names():
 def test_compare_refuses_anything_but_fits(given):
     with pytest.raises(GRShrinkError, match="list or dict"):
         compare(given)
+
+
+def fit(formula, data=BOSTON, prior="ridge", **options):
+    return GRShrink.from_formula(formula, data, **options).fit(prior)
+
+
+@pytest.mark.parametrize(
+    ("other", "withheld", "reason"),
+    [
+        (lambda: fit("medv ~ rm", BOSTON[5:]), 2, r"different rows \(506 and 501"),
+        (lambda: fit("log(medv) ~ rm"), 2, "different responses"),
+        (lambda: fit("medv ~ rm", BOSTON.assign(medv=-BOSTON.medv)), 2, "different values"),
+        (lambda: fit("medv ~ rm", weights="dis"), 2, "different weights"),
+        (lambda: fit("medv ~ rm + age", unshrunk="age"), 1, r"unshrunk \(age"),
+        (lambda: fit("medv ~ rm", prior="bma"), 1, "improper"),
+    ],
+)
+def test_criteria_that_cannot_be_compared_are_withheld(other, withheld, reason, tmp_path):
+    other().save(tmp_path / "other")
+    for second in other(), grshrink.load(tmp_path / "other"):
+        with pytest.warns(UserWarning, match=reason):
+            table = compare([fit("medv ~ rm"), second])
+        assert table.loc["fit"].isna().sum().tolist() == [withheld] * 2
+        assert "Withheld" in str(table)
+
+
+def test_other_rows_with_the_same_few_values_are_told_apart():
+    with pytest.warns(UserWarning, match="different rows"):
+        compare([fit("chas ~ rm", BOSTON.drop(row)) for row in (0, 505)])
+
+
+@pytest.mark.parametrize("response", ["medv", "chas"])
+def test_the_order_of_rows_an_offset_and_a_new_name_withhold_nothing(response):
+    moved = BOSTON.assign(y=BOSTON[response]).sample(frac=1, random_state=0)
+    with warnings.catch_warnings(action="error"):
+        table = compare([fit(f"{response} ~ rm"), fit("y ~ age + offset(rm)", moved)])
+    assert table.loc["fit"].notna().all(axis=None)
+
+
+def test_nested_least_squares_fits_get_the_analysis_of_variance():
+    formulas = "medv ~ rm", "medv ~ rm + age + C(rad)", "medv ~ lstat"
+    table = compare([fit(formula, prior="ols") for formula in formulas])
+    expected = sm.stats.anova_lm(*(smf.ols(formula, BOSTON).fit() for formula in formulas[:2]))
+    assert tuple(table) == formulas
+    assert_allclose(
+        table.loc["test", formulas[1]], [1, *expected.loc[1, ["F", "df_diff", "Pr(>F)"]]]
+    )
+    assert table.loc["test", formulas[2]].isna().all()
+
+
+def test_a_nested_test_is_the_larger_fits_own_where_it_has_one():
+    models = [
+        GRShrink.from_formula(f"medv ~ s(rm){x}", BOSTON) for x in ("", "+ s(age)", "+ zn + dis")
+    ]
+    base, curved, plain = (model.fit(cov_type="HC3") for model in models)
+    assert compare([base, curved]).loc["test"].iat[3, 1] == curved.terms.pvalue["s(age)"]
+    with pytest.warns(UserWarning, match="unshrunk"):
+        found = compare([plain, base]).loc["test"].iat[3, 1]
+    assert found == pytest.approx(plain.f_test("zn, dis").pvalue, rel=1e-6)
+
+
+def test_a_line_is_tested_against_its_curve(survey):
+    def pvalue(x):
+        return (
+            compare([fit(f"y ~ {t}", survey, None) for t in (x, f"s({x})")]).loc["test"].iat[3, 1]
+        )
+
+    assert pvalue("x") < 0.01 < 0.1 < pvalue("u")
+
+
+def test_the_table_prints_as_a_paper_would_in_every_format():
+    fits = {"<line> & 5%": fit("medv ~ rm + lstat"), "curve": fit("medv ~ rm + s(lstat)")}
+    table, curve = compare(fits), fits["curve"]
+    lines = [line.split() for line in str(table).splitlines()]
+    at = next(at for at, line in enumerate(lines) if line[0] == "rm")
+    assert float(lines[at][2]) == pytest.approx(curve.params["rm"], rel=1e-3)
+    assert float(lines[at + 1][1].strip("()")) == pytest.approx(curve.bse["rm"], rel=1e-3)
+    assert ["rows", "506", "506"] in lines
+    assert ["s(lstat):", "edf", "(p)", f"{curve.terms.edf['s(lstat)']:.2f}", "(<0.001)"] in lines
+    parser, cells = HTMLParser(), []
+    parser.handle_data = cells.append
+    parser.feed(table._repr_html_())
+    assert {"<line> & 5%", "506"} <= set(cells)
+    assert r"\textless{}line\textgreater{} \& 5\% & curve" in table.as_latex()
+    assert type(table.loc["fit"]) is pd.DataFrame
 
 
 def test_leaving_one_out_under_ols_gives_the_press_statistic():

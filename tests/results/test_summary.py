@@ -29,7 +29,6 @@ def test_the_summary_shows_edf_both_ways_and_only_plain_coefficients():
     assert any(line.startswith("13 more") for line in lines)
     (crim,) = (line.split() for line in lines if line.startswith("crim *"))
     assert float(crim[2]) == pytest.approx(results.params["crim"], rel=1e-3)
-    assert float(crim[6]) == pytest.approx(results.unshrunk_params["crim"], rel=1e-3)
     assert "k=8)[" not in "".join(lines)
 
 
@@ -39,7 +38,7 @@ def test_the_summary_fits_80_columns_and_loses_no_name(scale):
     data = pd.DataFrame({name: rng.normal(size=30), "y": scale * rng.normal(size=30)})
     text = str(GRShrink.from_formula(f"y ~ {name}", data).fit("bgr1").summary())
     assert max(map(len, text.splitlines())) <= 80
-    assert text.count("z") == 4 * len(name)
+    assert text.count("z") == 5 * len(name)
 
 
 def test_names_stay_text_in_html(awkward):
@@ -66,3 +65,19 @@ def test_the_latex_compiles(awkward, tmp_path):
         ["pdflatex", "-halt-on-error", "summary.tex"], cwd=tmp_path, capture_output=True, input=b""
     )
     assert run.returncode == 0, run.stdout.decode(errors="replace")
+
+
+def test_coefficients_come_before_the_components_which_can_be_left_out():
+    results = GRShrink.from_formula("medv ~ crim + rm", datasets.load_boston()).fit()
+    text = str(results.summary())
+    assert text.index("Coefficients") < text.index("canonical component")
+    assert "component" not in str(results.summary(components=0))
+
+
+def test_a_by_variable_that_looks_like_codes_is_pointed_out(survey):
+    def notes(by):
+        model = GRShrink.from_formula(f"y ~ s(x, by={by})", survey.assign(k=survey.site % 3))
+        return " ".join(model.fit().summary().notes)
+
+    assert "by=C(k)" in notes("k")
+    assert "by=" not in notes("C(k)") + notes("z")

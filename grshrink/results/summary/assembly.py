@@ -7,7 +7,7 @@ from grshrink_bases.errors import GRShrinkError
 from ..coefficients import CoefficientResults
 from ..report import Section, Summary
 from .cells import decimals, in_two_columns, pvalue_cell
-from .coefficients import coefficients_section
+from .coefficients import coefficient_sections
 from .edf import components_section, terms_section
 from .overall import fit_statistics
 
@@ -18,7 +18,6 @@ def summarise(results: CoefficientResults, components: int | None, alpha: float)
     record, findings = results.record, results.findings
     about = [("Formula", record.design.formula)] if record.design.formula else []
     about += [("Prior", record.prior), *record.notes.items()]
-    coefficients = coefficients_section(results, alpha)
     diagnostics = [
         (name, pvalue_cell(value) if name.endswith(" p") else decimals(value, 3))
         for name, value in findings.diagnostics.items()
@@ -27,16 +26,22 @@ def summarise(results: CoefficientResults, components: int | None, alpha: float)
         Section("", (), about, "ll"),
         in_two_columns("", fit_statistics(results)),
         terms_section(results),
-        components_section(results, components),
-        coefficients,
+        *coefficient_sections(results, alpha),
+        *([] if components == 0 else [components_section(results, components)]),
         in_two_columns("Residuals", diagnostics),
     ]
     notes = []
-    if "unshrunk" in coefficients.header:
+    if record.term_shrunk.any():
         notes.append(
-            "* Shrunk. 'unshrunk' is the estimate with the term left unshrunk, which is what "
-            "the p-value tests."
+            "A term's F and p-value test that it has no effect, given the other terms, with the "
+            "term itself left unshrunk. A coefficient's p-value goes with the interval beside it."
         )
+    notes += [
+        f"In {term.name}, {term.by} was read as a number, whose slope the curve is. If its values "
+        f"are codes of groups, write by=C({term.by}) for a curve each."
+        for term in record.design.terms
+        if term.by_is_codes
+    ]
     if findings.aliased:
         notes.append(
             f"Aliased: {', '.join(findings.aliased)}. These terms are constant or collinear, so "

@@ -20,7 +20,9 @@ def terms_section(results: CoefficientResults) -> Section:
     ]
     rows.append(("Total", str(record.term_columns.sum()), "", decimals(results.edf, 2), "", ""))
     header = ("term", "columns", "shrunk", "edf", "F", "p-value")
-    return Section("Effective degrees of freedom by term", header, rows, "lrrrrr")
+    return Section(
+        "Effective degrees of freedom by term, and tests without shrinkage", header, rows, "lrrrrr"
+    )
 
 
 def components_section(results: CoefficientResults, count: int | None) -> Section:

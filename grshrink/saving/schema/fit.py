@@ -8,6 +8,7 @@ from ...fitting.noise.model import Noise, Variance
 from ...fitting.series.forecast import Ends
 from ...fitting.series.timelines import Key
 from ...inference import Findings
+from ...inference.sample import Sample
 from ...problem.estimate import Components
 from ...results.record import Record
 
@@ -25,8 +26,10 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Goodness": (Goodness, "deviance null_deviance centred log_likelihood"),
     "Findings": (
         Findings,
-        "term_statistic term_dof term_pvalue unshrunk unshrunk_bse pvalues aliased diagnostics",
+        """term_statistic term_dof term_pvalue unshrunk unshrunk_bse pvalues aliased diagnostics
+        unshrunk_dof sample""",
     ),
+    "Sample": (Sample, "moments placement"),
     "Covariance": (Covariance, "root diagonal deflation"),
     "Components": (Components, "eigenvalue t edf sd term shrunk"),
 }
