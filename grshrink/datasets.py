@@ -38,6 +38,11 @@ def load_wage() -> pd.DataFrame:
     return pd.read_csv(FOLDER / "wage.csv")
 
 
+def load_flchain() -> pd.DataFrame:
+    """Load survival and a blood assay for 7,874 people over 49, from Dispenzieri et al. (2012)."""
+    return pd.read_csv(FOLDER / "flchain.csv")
+
+
 def load_tecator() -> pd.DataFrame:
     """Load the spectra (`x_001` to `x_100`), `water`, `fat` and `protein` of 215 meat samples.
 

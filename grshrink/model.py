@@ -1,6 +1,7 @@
 """The model: a design, its rows, and the statistics that fits under any prior share."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
@@ -10,9 +11,8 @@ from patsy import EvalEnvironment
 from grshrink_bases.errors import GRShrinkError, PriorError, unknown
 from grshrink_formulas import Design, Rows, prepare, prepare_arrays
 
-from . import inference, priors
+from . import families, inference, priors
 from .algebra.blas import one_thread
-from .families import Gaussian
 from .fitted import Results
 from .fitting import driver
 from .fitting.gaussian import ErrorOptions
@@ -22,7 +22,7 @@ from .problem.problem import Problem
 from .reduction.working import WorkingRows
 from .results.intervals import check_seed
 
-_OPTIONS = ("weights", "offset", "missing", "standardize", "unshrunk")
+_OPTIONS = ("family", "weights", "offset", "missing", "standardize", "unshrunk")
 _FIT_OPTIONS = ("prior", "sigma", "cov_type", "groups", "ar1", "series", "noise", "seed")
 _FROM_MGCV = {
     "rho": "use fit(ar1=...)",
@@ -34,17 +34,20 @@ _FROM_MGCV = {
 
 
 class GRShrink:
-    """A Gaussian linear or additive model, to be fitted with shrinkage.
+    """A generalized linear or additive model, to be fitted with shrinkage.
 
     Parameters
     ----------
     endog : (n,) array or Series
     exog : (n, p) array or data frame
         No intercept is added. A constant column is one, and is never shrunk.
+    family : a name in `grshrink.families.NAMED`, or a family of ours or of statsmodels
+        The response's distribution and link. By default it is Gaussian.
     weights : (n,) array or Series, optional
         Precisions: a row's variance is σ² over its weight. Rows of weight 0 are left out.
+        For a binomial proportion they are its trials.
     offset : (n,) array or Series, optional
-        A part of the mean that is known.
+        A part of the linear predictor that is known.
     missing : "drop" or "raise"
     standardize : bool
         Whether to scale the columns before shrinking them, so that units do not matter.
@@ -65,6 +68,7 @@ class GRShrink:
         endog: Any,
         exog: Any,
         *,
+        family: Any = None,
         weights: Any = None,
         offset: Any = None,
         missing: str = "drop",
@@ -73,8 +77,10 @@ class GRShrink:
         **others: Any,
     ) -> None:
         _refuse(others, _OPTIONS)
-        design, rows = prepare_arrays(endog, exog, weights=weights, offset=offset, missing=missing)
-        self._start(design, rows, standardize, unshrunk)
+        design, rows = prepare_arrays(
+            endog, exog, weights=weights, offset=offset, missing=missing, **response_options(family)
+        )
+        self._start(design, rows, family, standardize, unshrunk)
 
     @classmethod
     def from_formula(
@@ -85,6 +91,7 @@ class GRShrink:
         subset: Any = None,
         eval_env: int | EvalEnvironment = 0,
         keep: str | Sequence[str] = (),
+        family: Any = None,
         weights: Any = None,
         offset: Any = None,
         missing: str = "drop",
@@ -108,7 +115,7 @@ class GRShrink:
             Columns outside the formula to copy as well, so that a pickled model's ``fit`` can
             still name them.
         weights, offset : column name, array or Series, optional
-        missing, standardize, unshrunk
+        family, missing, standardize, unshrunk
             As for the class.
         """
         _refuse(others, ("subset", "eval_env", "keep", *_OPTIONS))
@@ -122,17 +129,25 @@ class GRShrink:
             subset=subset,
             keep=[keep] if isinstance(keep, str) else keep,
             missing=missing,
+            **response_options(family),
         )
         model = cls.__new__(cls)
-        model._start(design, rows, standardize, unshrunk)
+        model._start(design, rows, family, standardize, unshrunk)
         return model
 
     def _start(
-        self, design: Design, rows: Rows, standardize: bool, unshrunk: str | Sequence[str]
+        self,
+        design: Design,
+        rows: Rows,
+        family: Any,
+        standardize: bool,
+        unshrunk: str | Sequence[str],
     ) -> None:
         if not isinstance(standardize, bool | np.bool_):
             raise GRShrinkError(f"standardize must be True or False, not {standardize!r}.")
         self.design = design
+        self.family = families.resolve("gaussian" if family is None else family)
+        self._hints = _family_hint(design) if family is None else {}
         self.standardize = bool(standardize)
         self._working = WorkingRows(rows, design.response_shift)
         self._named: set[int] | None = None
@@ -182,7 +197,7 @@ class GRShrink:
         prior : a name in `grshrink.priors.NAMED`, or an object from `grshrink.priors`
             By default "adaptive", or Beta(1, 0.25) for a formula with ``mix``.
         sigma : float, optional
-            The standard deviation of the errors, if it is known.
+            The standard deviation of the errors, or the root of the dispersion, if it is known.
         cov_type : "nonrobust", "HC3" or "cluster"
         groups : array, Series or the name of a column
             Each row's cluster, for ``cov_type="cluster"``.
@@ -204,7 +219,9 @@ class GRShrink:
             raise PriorError(f"sigma must be a positive number, not {sigma!r}.")
         check_seed(seed)
         working, options = self._working, ErrorOptions(ar1, series, noise)
-        if not (isinstance(noise, str) and noise in ("auto", "constant")):
+        if sigma is None and self.family.linear and self.family.dispersion:
+            sigma = self.family.dispersion**0.5
+        if self.family.linear and not (isinstance(noise, str) and noise in ("auto", "constant")):
             namespace = EvalEnvironment.capture(1).namespace
             design, rows = noise_design(working.rows, noise, sigma, namespace)
             working, options = WorkingRows(rows, working.shift), options._replace(noise=design)
@@ -219,8 +236,10 @@ class GRShrink:
         clusters = inference.clusters_of(self._working.rows, cov_type, groups)
         with one_thread(min(self.nobs, self.design.width)):
             posterior = inference.robust(
-                driver.fit(prior, problem, Gaussian(), options), cov_type, clusters
+                driver.fit(prior, problem, self.family, options), cov_type, clusters
             )
+        if self._hints:
+            posterior = replace(posterior, notes={**posterior.notes, **self._hints})
         return Results.of(posterior, self)
 
     def _unshrunk(self, prior: priors.Prior) -> frozenset[int]:
@@ -234,17 +253,31 @@ class GRShrink:
         return frozenset(chosen if design.intercept is None else {design.intercept, *chosen})
 
 
+def response_options(family: Any) -> dict[str, Any]:
+    """Tell ``prepare`` how to read and check a response of this family."""
+    chosen = families.resolve("gaussian" if family is None else family)
+    return {} if chosen.linear else {"binary": chosen.binary, "check": chosen.check}
+
+
+def _family_hint(design: Design) -> dict[str, str]:
+    """Name the family that suits a response of 0s and 1s, or of counts that come near zero."""
+    assert design.support is not None
+    (low, high, whole), name = design.support, design.response_name
+    if whole and (low, high) == (0, 1):
+        return {"Family": f"Gaussian, but {name} is 0 or 1, which family='binomial' suits"}
+    if whole and 0 <= low <= min(10, high / 10) and high > low:
+        suited = "family='poisson' or 'negative_binomial'"
+        return {"Family": f"Gaussian, but {name} looks like a count, which {suited} suits"}
+    return {}
+
+
 def _refuse(options: dict[str, Any], valid: Sequence[str]) -> None:
     """Raise for the first option that is not in `valid`, saying what was probably meant."""
-    for name, value in options.items():
-        if name == "family":
-            if "gaussian" not in f"{value}".lower():
-                raise GRShrinkError(f"Responses are Gaussian in grshrink; family={value!r} is not.")
-        elif name in _FROM_MGCV:
+    for name in options:
+        if name in _FROM_MGCV:
             raise GRShrinkError(f"There is no option {name}: {_FROM_MGCV[name]}.")
-        elif name in _FIT_OPTIONS:
+        if name in _FIT_OPTIONS:
             raise GRShrinkError(f"{name} is an option of fit(), not of the model.")
-        elif name in _OPTIONS:
+        if name in _OPTIONS:
             raise GRShrinkError(f"{name} is an option of the model, not of fit().")
-        else:
-            raise GRShrinkError(unknown("option", name, valid))
+        raise GRShrinkError(unknown("option", name, valid))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import partial
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -14,10 +14,11 @@ from grshrink_bases.blocks import IntArray, Mask
 from grshrink_bases.errors import DataError, PriorError
 from grshrink_formulas import Data, Design, Rows, Table, as_series, is_dask, prepare
 
-from .model import GRShrink
+from .model import GRShrink, response_options
 from .priors import Prior, label, resolve
-from .reduction.residuals import chunk_rows, residuals
 from .results.intervals import check_seed
+from .results.query import new_query
+from .results.residuals import residuals
 
 
 def cross_validate(
@@ -29,6 +30,9 @@ def cross_validate(
     seed: int = 0,
     sigma: float | None = None,
     ar1: float | str | None = "auto",
+    series: str | None = None,
+    noise: str = "auto",
+    family: Any = None,
     subset: Any = None,
     eval_env: int | EvalEnvironment = 0,
     weights: Any = None,
@@ -36,7 +40,10 @@ def cross_validate(
     missing: str = "drop",
     **options: Any,
 ) -> pd.DataFrame:
-    """Give each prior's mean squared error on held-out rows, as in the paper's Table 3.
+    """Give each prior's mean deviance on held-out rows, as in the paper's Table 3.
+
+    For a Gaussian response that is the mean squared error. Where the deviance depends on a
+    parameter that is estimated, such as θ, all the priors are scored at the first one's.
 
     Knots, levels, scaling and σ are learnt afresh from each fold's training rows, and all priors
     see the same folds. Incomplete rows are dropped before the split, and errors are averaged with
@@ -45,7 +52,7 @@ def cross_validate(
 
     Parameters
     ----------
-    formula, data, subset, eval_env, weights, offset, missing, **options
+    formula, data, family, subset, eval_env, weights, offset, missing, **options
         As for `GRShrink.from_formula`. The data must be in memory.
     priors
         A list of priors or their names, or a dict with column names of your own.
@@ -53,7 +60,7 @@ def cross_validate(
         The number of random folds, or your own: whole sites or years, say.
     seed : int
         For the random folds and the priors that sample.
-    sigma, ar1
+    sigma, ar1, series, noise
         As for `GRShrink.fit`.
 
     Returns
@@ -83,17 +90,20 @@ def cross_validate(
         missing=missing,
         keep=[given for given in per_row.values() if isinstance(given, str)],
         **per_row,
+        **response_options(family),
     )
     source = Data(data)
     source.first_used = design.encoder.types
     numbers = np.arange(len(source.index))
     positions = rows.align(numbers, "data").astype(np.intp)
-    columns = source.read([name for name in design.encoder.types if name in source.names])
+    columns = source.read(
+        [name for name in {*design.encoder.types, series} if name in source.names]
+    )
     frame = pd.DataFrame({name: as_series(values[positions]) for name, values in columns.items()})
     for name in design.encoder.types.keys() - columns.keys():  # the caller's own arrays
         frame[name] = rows.align(environment.namespace[name], name)
     aligned = {key: rows.align(given, key) for key, given in per_row.items() if given is not None}
-    row_weights = aligned.get("weights", np.ones(rows.nobs)).astype(np.float64)
+    row_weights = np.ones(rows.nobs) if rows.table.weights is None else rows.table.weights
 
     codes, labels = _assign(folds, rows, seed)
     squares, totals, scored = np.zeros((len(labels), len(chosen))), np.zeros(len(labels)), 0
@@ -103,16 +113,21 @@ def cross_validate(
             continue
         training = np.isin(numbers, positions[codes != fold])
         model = GRShrink.from_formula(
-            formula, data, subset=training, eval_env=environment, **per_row, **options
+            formula,
+            data,
+            family=family,
+            subset=training,
+            eval_env=environment,
+            **per_row,
+            **options,
         )
         extras = {key: values[test] for key, values in aligned.items()}
-        held_out = model.design.new_rows(frame[test], response=True, **extras).rows
-        for column, prior in enumerate(chosen.values()):
-            fit = model.fit(prior, sigma=sigma, ar1=ar1, seed=seed).record
-            errors = held_out.map(
-                partial(residuals, fit.design, fit.mean), chunk_rows(len(fit.mean))
-            )
-            squares[fold, column] = row_weights[test] @ errors**2
+        settings: dict[str, Any] = {"sigma": sigma, "ar1": ar1, "series": series, "noise": noise}
+        fits = [model.fit(prior, seed=seed, **settings).record for prior in chosen.values()]
+        for column, fit in enumerate(fits):
+            held_out = new_query(fit, frame[test], response=True, **extras)
+            errors = residuals(replace(fit, family=fits[0].family), held_out, "deviance")
+            squares[fold, column] = errors @ errors
         totals[fold] = row_weights[test].sum()
         scored += int(test.sum())
     _report_unscored(rows.nobs - scored, rows.nobs)

@@ -10,6 +10,7 @@ from grshrink import datasets
         ("boston", (506, 13)),
         ("mcycle", (133, 2)),
         ("wage", (3000, 10)),
+        ("flchain", (7874, 7)),
         ("tecator", (215, 103)),
         ("longley", (16, 7)),
         ("filip", (82, 2)),

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -111,6 +111,15 @@ class Family(ABC):
         """What exp(coefficient) compares, if it is a ratio: "odds", "rate" and so on."""
         return LINKS[self.link].ratio
 
+    @property
+    def weighs_rows(self) -> bool:
+        """Whether a weight makes its row more precise. Otherwise it repeats the row."""
+        return True
+
+    def response_variance(self, mean: FloatArray) -> FloatArray:
+        """Give the variance of a response of weight 1."""
+        return self.scale * self.variance(mean)
+
     def mean(self, predictor: FloatArray) -> FloatArray:
         """Invert the link."""
         return LINKS[self.link].mean(predictor)
@@ -147,6 +156,10 @@ class Family(ABC):
     def spacing(self, weights: FloatArray) -> FloatArray:
         """Give the distance between possible values of a `discrete` response."""
         return np.ones_like(weights)
+
+    def in_r(self) -> tuple[str, dict[str, Any]] | None:
+        """Name the function of stats or mgcv that makes this family, and its other arguments."""
+        return None
 
     def for_responses(self, *, whole: bool) -> Self:
         """Adapt to whether the training responses are all whole numbers."""

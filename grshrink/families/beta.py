@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -35,6 +35,10 @@ class Beta(Family):
         assert self.precision is not None
         return self.precision
 
+    @property
+    def weighs_rows(self) -> bool:
+        return False
+
     def _shapes(self, mean: FloatArray) -> tuple[FloatArray, FloatArray]:
         return self._precision * mean, self._precision * (1 - mean)
 
@@ -43,6 +47,9 @@ class Beta(Family):
             "A beta response must be strictly between 0 and 1 (family='quasibinomial' allows "
             "0 and 1 too)"
         )
+
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "betar", {"theta": self.precision}
 
     def variance(self, mean: FloatArray) -> FloatArray:
         return mean * (1 - mean) / (1 + self._precision)

@@ -1,7 +1,7 @@
 """Binary responses, and proportions of a known number of trials."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -39,6 +39,9 @@ class Binomial(Counted):
             "A binomial response must be 0 or 1 (give a proportion its trials as weights=, or if "
             "it has none, use family='beta' or 'quasibinomial')"
         )
+
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "quasibinomial", {}
 
     def variance(self, mean: FloatArray) -> FloatArray:
         return mean * (1 - mean)

@@ -35,6 +35,10 @@ class Counted(Family):
     def for_responses(self, *, whole: bool) -> Self:
         return replace(self, averaged=not whole)
 
+    @property
+    def weighs_rows(self) -> bool:
+        return self.averaged
+
     def sizes(self, weights: FloatArray) -> FloatArray:
         """Give each row's trials or exposure."""
         return weights if self.averaged else np.ones_like(weights)

@@ -1,6 +1,7 @@
 """Positive amounts whose spread is in proportion to their mean."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -16,6 +17,9 @@ class Gamma(Family):
 
     def check(self, response: FloatArray, weights: FloatArray | None) -> tuple[Mask, str]:
         return response <= 0, "A gamma response must be above 0 (family='tweedie' allows zeros)"
+
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "Gamma", {}
 
     def variance(self, mean: FloatArray) -> FloatArray:
         return mean**2

@@ -1,7 +1,7 @@
 """Normal errors."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -29,6 +29,9 @@ class Gaussian(Family):
 
     def check(self, response: FloatArray, weights: FloatArray | None) -> None:
         return None
+
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "gaussian", {}
 
     def variance(self, mean: FloatArray) -> FloatArray:
         return np.ones_like(mean)

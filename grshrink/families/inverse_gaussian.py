@@ -1,6 +1,7 @@
 """Positive amounts with a longer tail than the gamma's."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -17,6 +18,9 @@ class InverseGaussian(Family):
     @property
     def name(self) -> str:
         return "inverse Gaussian"
+
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "inverse.gaussian", {}
 
     def variance(self, mean: FloatArray) -> FloatArray:
         return mean**3

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -35,6 +35,10 @@ class NegativeBinomial(Family):
     def ratio(self) -> str | None:
         return "rate" if self.link == "log" else None
 
+    @property
+    def weighs_rows(self) -> bool:
+        return False
+
     def check(self, response: FloatArray, weights: FloatArray | None) -> tuple[Mask, str]:
         if (negative := response < 0).any():
             return negative, "A count cannot be negative"
@@ -42,6 +46,9 @@ class NegativeBinomial(Family):
             "A count must be a whole number (for a rate, model the count with "
             "offset(log(exposure)); for an amount use family='tweedie')"
         )
+
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "negbin", {"theta": self.theta}
 
     def variance(self, mean: FloatArray) -> FloatArray:
         return mean + mean**2 / self._theta

@@ -1,6 +1,7 @@
 """Counts whose variance is their mean, or a multiple of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -35,6 +36,9 @@ class Poisson(Counted):
             "A count must be a whole number (give a rate its exposure as weights=, or for an "
             "amount use family='quasipoisson' or 'tweedie')"
         )
+
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "quasipoisson", {}
 
     def variance(self, mean: FloatArray) -> FloatArray:
         return mean

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -15,7 +15,10 @@ from .links import LINKS
 
 @dataclass(frozen=True, kw_only=True)
 class Student(Family):
-    """Student's t with `nu` degrees of freedom, times the root of the `dispersion`."""
+    """Student's t with `nu` degrees of freedom, times the root of the `dispersion`.
+
+    A weight repeats its row.
+    """
 
     link: str = "identity"
     nu: float | None = None
@@ -36,11 +39,23 @@ class Student(Family):
         assert self.nu is not None
         return self.nu
 
+    @property
+    def weighs_rows(self) -> bool:
+        return False
+
     def check(self, response: FloatArray, weights: FloatArray | None) -> None:
         return None
 
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "scat", {"theta": [self._nu, self.scale**0.5], "min.df": self._nu / 2}
+
     def variance(self, mean: FloatArray) -> FloatArray:
         return np.ones_like(mean)
+
+    def response_variance(self, mean: FloatArray) -> FloatArray:
+        return np.full_like(
+            mean, self.scale * self._nu / (self._nu - 2) if self._nu > 2 else np.inf
+        )
 
     def scoring(
         self, response: FloatArray, predictor: FloatArray, mean: FloatArray

@@ -8,7 +8,7 @@ enough.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -52,6 +52,9 @@ class Tweedie(Family):
 
     def check(self, response: FloatArray, weights: FloatArray | None) -> tuple[Mask, str]:
         return response < 0, "A Tweedie response cannot be negative"
+
+    def in_r(self) -> tuple[str, dict[str, Any]]:
+        return "Tweedie", {"p": self.power}
 
     def variance(self, mean: FloatArray) -> FloatArray:
         return mean**self._power

@@ -27,6 +27,8 @@ class Goodness(NamedTuple):
     null_deviance: float
     centred: bool  #: whether the null model is a constant, not zero
     log_likelihood: float
+    #: Those that AIC counts beside the edf. As in statsmodels, a plain scale is not one.
+    extra_parameters: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -15,18 +15,22 @@ from .panels import GREY, INK, dots, legend, panels, text, thinned
 def residuals(results: FitResults, *, ax: Any = None, data: Any = None) -> Any:
     """Draw four checks of the residuals: against fit, normal quantiles, spread and row order.
 
-    They are the Pearson residuals of the training rows, or of `data`.
+    They are those of the training rows, or of `data`: Pearson residuals for a Gaussian response,
+    and otherwise quantile residuals, which are normal under the model.
     """
-    pearson = np.asarray(results.residuals(data, pearson=True))
-    table = pd.DataFrame({"fit": np.asarray(results.predict(data)), "residual": pearson}).dropna()
+    linear = results.family.linear
+    label, along = ("Pearson", "fitted value") if linear else ("quantile", "linear predictor")
+    errors = np.asarray(results.residuals(data, kind=label.lower()))
+    fit = np.asarray(results.predict(data, which="linear"))
+    table = pd.DataFrame({"fit": fit, "residual": errors}).dropna()
     table["normal"] = ndtri((table["residual"].rank(method="first") - 0.5) / len(table))
     shown = thinned(table)
     figure, (level, normal, spread, order) = panels(4, ax)
     dots(level, shown["fit"], shown["residual"])
-    level.set(xlabel="fitted value", ylabel="Pearson residual")
+    level.set(xlabel=along, ylabel=f"{label} residual")
     dots(normal, shown["normal"], shown["residual"])
     normal.axline((0, 0), slope=1, color=INK, linewidth=1)
-    normal.set(xlabel="normal quantile", ylabel="Pearson residual")
+    normal.set(xlabel="normal quantile", ylabel=f"{label} residual")
     dots(spread, shown["fit"], shown["residual"].abs())
     tenths = (
         table.assign(size=table["residual"].abs())
@@ -34,9 +38,9 @@ def residuals(results: FitResults, *, ax: Any = None, data: Any = None) -> Any:
         .mean()
     )
     spread.plot(tenths["fit"], tenths["size"], color=INK)
-    spread.set(xlabel="fitted value", ylabel="size of residual")
+    spread.set(xlabel=along, ylabel="size of residual")
     dots(order, shown.index, shown["residual"])
-    order.set(xlabel="row", ylabel="Pearson residual")
+    order.set(xlabel="row", ylabel=f"{label} residual")
     for panel in level, order:
         panel.axhline(0, color=INK, linewidth=1)
     return figure

@@ -32,6 +32,8 @@ class Prior(ABC):
     frees_plain_terms: ClassVar[bool] = False
     #: Whether the fit also gets what the published models lack: controls and a model of the noise.
     is_default: ClassVar[bool] = False
+    #: Whether it rests on an exact Gaussian likelihood, so that it cannot serve other families.
+    gaussian_only: ClassVar[bool] = False
 
     @property
     def has_evidence(self) -> bool:

@@ -15,8 +15,10 @@ def to_r(results: FitResults) -> Any:
     """Copy a fit into R, as a list of class "grshrink".
 
     R's ``coef``, ``vcov``, ``fitted``, ``residuals``, ``nobs``, ``df.residual``,
-    ``sigma``, ``logLik``, ``AIC``, ``summary`` and ``print`` work on it. A fit that has no rows,
-    such as a loaded one, has NULL for its fitted values and residuals.
+    ``sigma``, ``deviance``,
+    ``family``, ``logLik``, ``AIC``, ``summary`` and ``print`` work on it. A fit that has no rows,
+    such as a loaded one, has NULL for its fitted values and residuals, which are on the
+    response's scale.
 
     Returns
     -------
@@ -28,6 +30,7 @@ def to_r(results: FitResults) -> Any:
         rows = {
             "fitted": results.fittedvalues,
             "residuals": results.resid,
+            "predictors": results.predict(which="linear"),
             "labels": None if index is None else index.map(str),
         }
     return evaluate(
@@ -49,6 +52,22 @@ def to_r(results: FitResults) -> Any:
             "df.residual": results.df_resid,
             "r.squared": results.rsquared,
             "loglik": results.llf,
+            "loglik.df": results.edf
+            + results.record.goodness.extra_parameters
+            + _has_scale(results),
+            "known.scale": bool(np.isinf(results.record.sigma_dof)) and not results.family.linear,
+            "deviance": results.deviance,
+            "null.deviance": results.null_deviance,
+            "family": {
+                "family": results.family.name,
+                "link": results.family.link,
+                **results.family.parameters,
+            },
             "text": str(results.summary()),
         },
     )
+
+
+def _has_scale(results: FitResults) -> bool:
+    """Whether R would count the dispersion as a parameter: it does unless theory makes it 1."""
+    return not results.family.discrete and results.family.dispersion != 1

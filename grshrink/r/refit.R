@@ -29,8 +29,39 @@ refit_mgcv <- function(y, free, X, weights, sigma, variances, ...) {
   fit <- mgcv::gam(c(y, padding) ~ 0 + columns, weights = c(weights, padding + 1), scale = sigma^2,
                    paraPen = list(columns = list(penalty, sp = 1)))
   scales <- c(rep(1, ncol(free)), sqrt(variances))
-  root <- with(eigen(fit$Vp, symmetric = TRUE), vectors %*% diag(sqrt(pmax(values, 0)), length(values)))
-  list(coefficients = scales * coef(fit), root = scales * root, edf = fit$edf)
+  list(coefficients = scales * coef(fit), root = scales * root_of(fit$Vp), edf = fit$edf)
+}
+
+# The family's likelihood, with the penalty that `variances` give if there are any. mgcv's betar and
+# scat take their curvature from the data, not its expectation, so only their fit is compared.
+refit_family <- function(y, free, X, weights, offset, family, family_options, first_mean, sigma,
+                         variances, ...) {
+  if (family == "Tweedie" && family_options$link == "log") family_options$link <- power(0)
+  family <- do.call(get(family, asNamespace("mgcv")), family_options)
+  extended <- inherits(family, "extended.family")
+  scales <- c(rep(1, ncol(free)), if (is.null(variances)) rep(1, ncol(X)) else sqrt(variances))
+  columns <- cbind(free, X) * rep(scales, each = nrow(X))
+  if (is.null(variances) && !extended) {
+    fit <- glm(y ~ 0 + columns, family, weights = weights, offset = offset, mustart = first_mean,
+               control = list(epsilon = 1e-15, maxit = 200))
+    known <- !is.na(coef(fit))
+    root <- matrix(0, ncol(columns), fit$rank)
+    root[known, ] <- backsolve(fit$qr$qr, diag(sigma, fit$rank), fit$rank)
+    return(list(coefficients = ifelse(known, coef(fit), 0), root = root, total_edf = fit$rank,
+                identified = all(known), deviance = fit$deviance))
+  }
+  penalty <- diag(rep(c(0, 1), c(ncol(free), ncol(X))), ncol(columns))
+  given <- if (!is.null(variances)) list(columns = list(penalty, sp = if (extended) sigma^-2 else 1))
+  fit <- mgcv::gam(y ~ 0 + columns + offset(offset), family, weights = weights, paraPen = given,
+                   scale = if (extended) 0 else sigma^2, mustart = first_mean,
+                   control = list(epsilon = 1e-13, maxit = 400))
+  if (extended) return(list(coefficients = scales * coef(fit)))
+  list(coefficients = scales * coef(fit), root = scales * root_of(fit$Vp), edf = fit$edf,
+       deviance = fit$deviance)
+}
+
+root_of <- function(covariance) {
+  with(eigen(covariance, symmetric = TRUE), vectors %*% diag(sqrt(pmax(values, 0)), length(values)))
 }
 
 # The columns X %*% prior_root have prior variance sigma^2, and are orthogonal once `free` is

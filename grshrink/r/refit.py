@@ -20,6 +20,7 @@ from . import session
 _SCRIPTS = [str(Path(__file__).with_name(name)) for name in ("denison_george.R", "refit.R")]
 _CODE = "for (script in scripts) source(script, local = TRUE); do.call(refit, arguments)"
 _MOST_CELLS = 5e7
+_WITH_FAMILIES = "refit_lm", "refit_mgcv"
 
 
 def crosscheck(results: FitResults) -> pd.DataFrame:
@@ -28,6 +29,9 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
     "ols" is refitted by ``lm``, "bma" by BMS, "ridge" by mgcv, and the other rules and priors by
     an implementation of the paper in R that shares no code with ours. Under "ridge" and
     "adaptive", R is given the prior covariance that the fit chose.
+
+    Under another family, "ols" is refitted by ``glm`` and "ridge" by mgcv, from the responses and
+    at the family's fitted parameters. The other priors' last weighted regression is refitted.
 
     Returns
     -------
@@ -49,7 +53,7 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
             f"of {_MOST_CELLS:.0e} numbers. Check a fit to some of the rows."
         )
 
-    table = problem.rows.table
+    table = problem.working.rows.table
     raw, weights = dense_all(design.blocks(table)), table.weights
     parts = problem.unshrunk_columns, problem.shrunk_columns
     free, shrunk = (part.coding.lift(np.eye(len(part.term))) for part in parts)
@@ -63,14 +67,14 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
             f"R has no exact counterpart of {priors.label(prior)}. crosscheck serves Beta(a, b) "
             f"and: {', '.join(name for name in priors.NAMED if name != 'dp')}."
         )
-    against, refit, options, packages = method
-    session.require(*packages)
     arguments = {
         "y": net_response(table, problem.statistic.shift),
         "free": raw @ free,
         "X": raw @ shrunk,
         "weights": np.ones(len(raw)) if weights is None else weights,
     }
+    against, refit, options, packages = _for_family(posterior, method)
+    session.require(*packages)
     theirs = session.call(_CODE, scripts=_SCRIPTS, refit=refit, arguments=arguments | options)
     pairs = _pairs(results, posterior, theirs, raw, np.hstack([free, shrunk]))
 
@@ -80,6 +84,29 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
         rows[quantity] = difference, difference / (np.abs(expected).max() or 1), against
     columns = ["difference", "relative", "against"]
     return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("quantity")
+
+
+def _for_family(posterior: Fit, method: Counterpart) -> Counterpart:
+    """Have R maximise the family's own likelihood, where it has both the family and the prior."""
+    family, table = posterior.family, posterior.problem.rows.table
+    if family.linear:
+        return method
+    known, eased = family.in_r(), "Separation" in posterior.notes
+    if not known or eased or family.link == "loglog" or method.function not in _WITH_FAMILIES:
+        return method._replace(description=f"{method.description}, on the working response")
+    link = "1/mu^2" if family.link == "inverse_squared" else family.link
+    options = {
+        "y": table.response,
+        "weights": np.ones(len(table)) if table.weights is None else table.weights,
+        "offset": np.zeros(len(table)) if table.offset is None else table.offset,
+        "family": known[0],
+        "family_options": {**known[1], "link": link},
+        "first_mean": np.full(len(table), np.mean(np.asarray(table.response))),
+        "sigma": posterior.sigma,
+        "variances": posterior.estimate.variances,
+    }
+    plain = method.function == "refit_lm" and known[0] not in ("betar", "scat")
+    return Counterpart("glm" if plain else "mgcv", "refit_family", options, ("mgcv",))
 
 
 def _pairs(
@@ -98,14 +125,13 @@ def _pairs(
     if design.intercept is not None:
         mean[design.slices[design.intercept]] += problem.statistic.shift
     offset = problem.rows.table.offset
-    pairs = {
-        "fitted values": (results.fittedvalues, raw @ mean + (0 if offset is None else offset))
-    }
+    predictor = raw @ mean + (0 if offset is None else offset)
+    pairs = {"fitted values": (results.fittedvalues, posterior.family.mean(predictor))}
     if theirs.get("identified", True):
         pairs["coefficients"] = results.params, design.report(mean)
-    if "root" in theirs and posterior.cov_type == "nonrobust":
+    if "root" in theirs and posterior.cov_type == "nonrobust" and not posterior.empirical:
         pairs["standard errors of fitted values"] = (
-            results.get_prediction().se_mean,
+            results.get_prediction(which="linear").se_mean,
             np.linalg.norm(raw @ (lift @ theirs["root"]), axis=1),
         )
     if "edf" in theirs:
@@ -118,6 +144,8 @@ def _pairs(
         pairs["inclusion probabilities"] = results.inclusion["probability"], theirs["inclusion"]
     if len(theirs.get("log_evidence", ())) and results.log_evidence is not None:
         pairs["log evidence"] = results.log_evidence, theirs["log_evidence"]
+    if "deviance" in theirs:
+        pairs["deviance"] = results.deviance, theirs["deviance"]
     if "sigma" in theirs:
         pairs["sigma"] = posterior.sigma, theirs["sigma"]
     return pairs

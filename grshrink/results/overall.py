@@ -12,6 +12,7 @@ from grshrink_bases.errors import GRShrinkError, unknown
 
 from .. import inference, priors
 from ..algebra.blas import one_thread
+from ..families import Family
 from ..fitting.fit import Fit
 from ..inference import Findings
 from .record import Record
@@ -39,9 +40,10 @@ class OverallResults:
 
     def __repr__(self) -> str:
         what = self.record.design.formula or self.record.design.response_name
+        share = "R-squared" if self.family.linear else f"{self.family.name} deviance explained"
         return (
             f"<Results {shorten(what, 60, placeholder=' ...')}; {self.record.prior}; "
-            f"{self.nobs} rows, edf {self.edf:.2f}, R-squared {self.rsquared:.3f}>"
+            f"{self.nobs} rows, edf {self.edf:.2f}, {share} {self.rsquared:.3f}>"
         )
 
     def __getattr__(self, name: str) -> pd.DataFrame:
@@ -101,15 +103,31 @@ class OverallResults:
 
     @property
     def scale(self) -> float:
-        """σ², as given or estimated."""
+        """σ², or another family's dispersion, as given or estimated."""
         return float(self.record.sigma**2)
 
     @property
+    def family(self) -> Family:
+        """The family, with the parameters that were estimated."""
+        return self.record.family
+
+    @property
+    def deviance(self) -> float:
+        return self.record.goodness.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance of a constant beside the offset."""
+        return self.record.goodness.null_deviance
+
+    @property
     def ssr(self) -> float:
+        """The sum of the squared deviance residuals."""
         return self.record.goodness.deviance
 
     @property
     def rsquared(self) -> float:
+        """The share of the null deviance that is explained."""
         total = self.record.goodness.null_deviance
         return 1 - self.ssr / total if total > self.nobs * 1e-4 * self.scale else 0.0
 
@@ -121,16 +139,20 @@ class OverallResults:
 
     @property
     def llf(self) -> float:
-        """The log likelihood at the fitted coefficients, maximised over σ as statsmodels' is."""
+        """The log likelihood at the fitted coefficients. A Gaussian one is maximised over σ."""
         return self.record.goodness.log_likelihood
 
     @property
+    def _parameter_count(self) -> float:
+        return self.edf + self.record.goodness.extra_parameters
+
+    @property
     def aic(self) -> float:
-        return 2 * self.edf - 2 * self.llf
+        return 2 * self._parameter_count - 2 * self.llf
 
     @property
     def bic(self) -> float:
-        return float(np.log(self.nobs)) * self.edf - 2 * self.llf
+        return float(np.log(self.nobs)) * self._parameter_count - 2 * self.llf
 
     @property
     def log_evidence(self) -> float | None:

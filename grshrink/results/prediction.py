@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,11 @@ class Prediction:
     def predicted_mean(self) -> FloatArray:
         design = self._design
         return self._query.map(partial(fitted, design, self._record.mean), evaluation_cost(design))
+
+    @property
+    def labelled_mean(self) -> Any:
+        """The same with the rows' labels, if they have any."""
+        return self._query.labelled(self.predicted_mean)
 
     @cached_property
     def var_pred_mean(self) -> FloatArray:
@@ -82,7 +88,7 @@ class Prediction:
         With `simultaneous`, all the rows are inside their intervals with probability 1 − alpha.
         """
         if simultaneous:
-            return Prediction(self._record.for_whole_curves(), self._asked)._band(obs, alpha)
+            return type(self)(self._record.for_whole_curves(), self._asked)._band(obs, alpha)
         intervals.check_alpha(alpha)
         return self._quantiles(np.array([alpha / 2, 1 - alpha / 2]), obs)
 
@@ -147,10 +153,10 @@ class Prediction:
         """Tabulate the mean, its standard error and interval, and the prediction interval."""
         bounds = self.conf_int(alpha=alpha).T, self.conf_int(obs=True, alpha=alpha).T
         values = np.vstack([self.predicted_mean, self.se_mean, *bounds]).T
-        return pd.DataFrame(values, self.row_labels, _COLUMNS, copy=False)
+        return pd.DataFrame(values, self.row_labels, COLUMNS, copy=False)
 
 
-_COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", "obs_ci_upper"]
+COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", "obs_ci_upper"]
 
 
 def _variances(record: Record, table: Table) -> FloatArray:

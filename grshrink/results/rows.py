@@ -1,6 +1,5 @@
 """The part of the results that has an answer for each row."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,14 +7,18 @@ import numpy as np
 import pandas as pd
 
 from grshrink_bases.blocks import FloatArray
-from grshrink_bases.errors import DataError, GRShrinkError
+from grshrink_bases.errors import DataError, GRShrinkError, unknown
 from grshrink_formulas import is_dask
 
 from .. import inference
-from ..reduction.residuals import evaluation_cost, fitted, residuals
+from ..fitting.fit import Fit
+from .exclusion import excluded_terms, without
+from .family_prediction import LinearPrediction, MeanPrediction
+from .intervals import check_seed
 from .overall import OverallResults
 from .prediction import Prediction
-from .query import Query, error_variances, forecasting, new_query
+from .query import Query, new_query
+from .residuals import KINDS, residuals
 
 
 class RowResults(OverallResults):
@@ -30,26 +33,47 @@ class RowResults(OverallResults):
         rows = self._with_rows(what, lambda posterior: posterior.problem.rows)
         return Query(rows, rows.index)
 
-    def _per_row(self, function: Callable[..., FloatArray], query: Query) -> Any:
-        design, query = self.record.extrapolation.design, forecasting(self.record, query)
-        compute = partial(function, design, self.record.mean)
-        return query.labelled(query.map(compute, evaluation_cost(design)))
+    def _predicting(
+        self, what: str, data: Any, which: str, exclude: Any, **options: Any
+    ) -> Prediction:
+        if which not in ("mean", "linear"):
+            raise GRShrinkError(unknown("value of which", which, ("mean", "linear")))
+        positions = excluded_terms(self.record.design, exclude)
+        query = self._query(what, data, exclude=positions, **options)
+        kind = MeanPrediction if which == "mean" else LinearPrediction
+        return (Prediction if self.family.linear else kind)(without(self.record, positions), query)
 
-    def predict(self, exog: Any = None, *, offset: Any = None) -> Any:
-        """Predict the mean for each row of `exog`: NaN where one of its values is missing.
+    def predict(
+        self, exog: Any = None, *, offset: Any = None, which: str = "mean", exclude: Any = None
+    ) -> Any:
+        """Predict for each row of `exog`: NaN where one of its values is missing.
 
         For a Dask DataFrame the result is a lazy series.
+
+        Parameters
+        ----------
+        which : "mean" or "linear"
+            The response's mean, or the linear predictor with its offset.
+        exclude : a term's name, or a list of them
+            Terms whose effects to leave out. Columns that only they read are not needed.
         """
         if is_dask(exog):
-            return self.record.design.lazily(RowResults(self.record).predict, exog, offset)
-        return self._per_row(fitted, self._query("predict", exog, offset=offset))
+            compute = partial(RowResults(self.record).predict, which=which, exclude=exclude)
+            return self.record.design.lazily(compute, exog, offset)
+        return self._predicting("predict", exog, which, exclude, offset=offset).labelled_mean
 
     def get_prediction(
-        self, exog: Any = None, *, weights: Any = None, offset: Any = None
+        self,
+        exog: Any = None,
+        *,
+        weights: Any = None,
+        offset: Any = None,
+        which: str = "mean",
+        exclude: Any = None,
     ) -> Prediction:
         """Predict with intervals. Those for new observations take the new rows' `weights`."""
-        query = self._query("get_prediction", exog, offset=offset, weights=weights)
-        return Prediction(self.record, query)
+        options = {"offset": offset, "weights": weights}
+        return self._predicting("get_prediction", exog, which, exclude, **options)
 
     def quantiles(
         self,
@@ -58,6 +82,7 @@ class RowResults(OverallResults):
         *,
         weights: Any = None,
         offset: Any = None,
+        exclude: Any = None,
     ) -> Any:
         """Give quantiles of a new response at each row of `exog`, with a column for each of `q`."""
         levels = np.atleast_1d(np.asarray(q))
@@ -65,37 +90,61 @@ class RowResults(OverallResults):
             raise GRShrinkError(
                 f"q must be numbers between 0 and 1, as 0.5 is the median; got {q!r}."
             )
-        prediction = self.get_prediction(exog, weights=weights, offset=offset)
+        prediction = self.get_prediction(exog, weights=weights, offset=offset, exclude=exclude)
         values, index = prediction.quantiles(levels), prediction.row_labels
         return values if index is None else pd.DataFrame(values, index, levels)
 
-    def residuals(self, data: Any = None, *, pearson: bool = False) -> Any:
-        """Give the response less its prediction, on the training rows or on `data`.
+    def residuals(
+        self, data: Any = None, *, kind: str = "response", pearson: bool = False, seed: int = 0
+    ) -> Any:
+        """Give residuals on the training rows, or on `data`.
 
-        With `pearson`, each is divided by its row's standard deviation under the model.
+        Parameters
+        ----------
+        kind : "response", "pearson", "deviance", "quantile" or "working"
+            Pearson residuals are divided by the row's standard deviation under the model: as in
+            statsmodels, that includes σ for a Gaussian model, but not another family's dispersion.
+            Quantile residuals are standard normal under the model.
+        pearson : bool
+            Short for ``kind="pearson"``.
+        seed : int
+            For the quantile residuals of a response that has ties, which are randomised.
         """
+        kind = "pearson" if pearson else kind
+        if kind not in KINDS:
+            raise GRShrinkError(unknown("kind of residual", kind, KINDS))
+        check_seed(seed)
         if is_dask(data):
-            compute = partial(RowResults(self.record).residuals, pearson=pearson)
+            compute = partial(RowResults(self.record).residuals, kind=kind, seed=seed)
             return self.record.design.lazily(compute, data)
-        query = self._query("resid", data, response=True)
-        errors = self._per_row(residuals, query)
-        if not pearson:
-            return errors
-        return errors / (
-            self.record.sigma * np.sqrt(query.spread(error_variances(self.record, query)))
-        )
+        query = self._query("resid", data, response=True, check=self.family.check)
+        return query.labelled(residuals(self.record, query, kind, seed))
 
     @property
     def resid_pearson(self) -> Any:
-        return self.residuals(pearson=True)
+        return self.residuals(kind="pearson")
 
     @property
-    def fittedvalues(self) -> Any:
-        return self._per_row(fitted, self._query("fittedvalues", None))
+    def resid_deviance(self) -> Any:
+        return self.residuals(kind="deviance")
+
+    @property
+    def resid_quantile(self) -> Any:
+        return self.residuals(kind="quantile")
+
+    @property
+    def resid_working(self) -> Any:
+        return self.residuals(kind="working")
 
     @property
     def resid(self) -> Any:
         return self.residuals()
+
+    resid_response = resid
+
+    @property
+    def fittedvalues(self) -> Any:
+        return self._predicting("fittedvalues", None, "mean", None).labelled_mean
 
     def _influence(self, what: str) -> FloatArray:
         if not self._query(what, None).rows.in_memory:
@@ -114,8 +163,16 @@ class RowResults(OverallResults):
     def resid_loo(self) -> Any:
         """Approximate leave-one-out residuals: the shrinkage is held fixed, not refitted."""
         values = self._influence("resid_loo")[:, 1]
+        if not self.family.linear:  # these are residuals of the working response
+            values = self._with_rows("resid_loo", partial(_on_response_scale, values))
         return self._query("resid_loo", None).labelled(values, "approximate_loo_residual")
 
     def concurvity(self) -> pd.DataFrame:
         """Tabulate how nearly the other terms can stand in for each term, from 0 to 1."""
         return self._with_rows("concurvity", inference.concurvity)
+
+
+def _on_response_scale(errors: FloatArray, fit: Fit) -> FloatArray:
+    working, response = fit.problem.working.rows.table.response, fit.problem.rows.table.response
+    assert working is not None and response is not None
+    return response - fit.family.mean(working - errors)

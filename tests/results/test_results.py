@@ -115,7 +115,7 @@ def test_a_model_without_its_rows_predicts_and_says_what_it_cannot_do():
         ({}, {"sigma": -1}, "sigma must be"),
         ({}, {"sigm": 1}, "Did you mean 'sigma'"),
         ({}, {"weights": "rm"}, "option of the model"),
-        ({"family": "binomial"}, {}, "Gaussian"),
+        ({"family": "binomal"}, {}, "Did you mean .binomial"),
         ({"standardise": False}, {}, "Did you mean 'standardize'"),
         ({"unshrunk": ["crime"]}, {}, "Did you mean 'crim'"),
     ],

@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray
-from grshrink_formulas import Table
 
 from ...families import Family
 from ...problem import Posterior
 from ..fit import Goodness
-from .predictors import Observed, PerRow, constant
+from .predictors import Observed, PerRow, offset_of
 from .steps import possible_mean
 
 _MAX_STEPS = 100
@@ -20,14 +19,10 @@ _MAX_STEPS = 100
 def goodness(posterior: Posterior, family: Family, predictor: PerRow, centre: float) -> Goodness:
     """Measure the fit whose linear `predictor` is given. NaN if any of its means is impossible."""
     observed, centred = Observed(posterior.problem.rows), posterior.problem.spans_constant()
-    offset = PerRow(_offset)
+    offset = PerRow(offset_of)
     level = _null_level(family, observed, offset, centre) if centred else 0.0
     deviance, null, likelihood = observed.total(partial(_sums, family, level), predictor, offset)
     return Goodness(float(deviance), float(null), centred, float(likelihood))
-
-
-def _offset(table: Table) -> FloatArray:
-    return constant(0.0, table) if table.offset is None else table.offset
 
 
 def _sums(

@@ -70,6 +70,10 @@ def constant(value: float, table: Table) -> FloatArray:
     return np.full(len(table), value)
 
 
+def offset_of(table: Table) -> FloatArray:
+    return constant(0.0, table) if table.offset is None else table.offset
+
+
 def weights_of(table: Table) -> FloatArray:
     return np.ones(len(table)) if table.weights is None else table.weights
 

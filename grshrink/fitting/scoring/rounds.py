@@ -52,6 +52,7 @@ class Scoring(Reweighting):
     observed: Observed
     given: Family  #: as the user gave it, with None for what is to be estimated
     family: Family
+    centre: float  #: the mean of the responses
     #: Whether the prior shrinks, so that the family's parameters allow for the edf.
     restricted: bool
     #: The error that may remain, in squared standard errors for each degree of freedom.
@@ -63,11 +64,10 @@ class Scoring(Reweighting):
     #: Whether to go on past `_PATIENCE` rounds while the steps look like those of separation.
     patient: bool = False
     count: int = 0  #: the rounds before this one
-    information: float = 1.0  #: the effective number of rows
     _judged: dict[int, Verdict] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
-    def first(
+    def of(
         cls,
         working: WorkingRows,
         given: Family,
@@ -76,20 +76,25 @@ class Scoring(Reweighting):
         restricted: bool,
         tolerance: float,
     ) -> Self:
-        """Start from the responses themselves, whose mean is `centre`."""
+        """Set up the rounds for responses whose mean is `centre`. They have yet to be started."""
         observed, names = Observed(working.rows), parameters.to_estimate(given)
         family = parameters.with_values(given, names, [given.estimated[n].start for n in names])
-        guess = observed.each(partial(_guess, family, centre))
+        level = PerRow(partial(constant, float(family.predictor(np.array(centre)))))
         return cls(
             working,
             observed=observed,
             given=given,
             family=family,
+            centre=centre,
             restricted=restricted,
             tolerance=tolerance,
-            predictor=guess,
-            last=PerRow(partial(constant, float(family.predictor(np.array(centre))))),
-        ).at(guess)
+            predictor=level,
+            last=level,
+        )
+
+    def started(self) -> Self:
+        """Start from the responses themselves."""
+        return self.at(self.observed.each(partial(_guess, self.family, self.centre)))
 
     def resumed(self, family: Family, predictor: PerRow) -> Self:
         """Start again from a fit, perhaps one to other responses or to some of the rows."""
@@ -100,8 +105,12 @@ class Scoring(Reweighting):
         observed, rows = self.observed, self.observed.rows
         pairs = observed.each(partial(_working, self.family), predictor)
         information = float(observed.total(partial(_information, self.family), predictor))
-        working: WorkingRows = self.working.reweighted(pairs, 0.0, rows.nobs)
-        return replace(self, working=working, predictor=predictor, information=information)
+        working = self.working.reweighted(pairs, 0.0, rows.nobs, information)
+        return replace(self, working=working, predictor=predictor)
+
+    @property
+    def information(self) -> float:
+        return self.working.information or 1.0
 
     @property
     def sigma(self) -> float | None:
@@ -151,8 +160,8 @@ class Scoring(Reweighting):
         end = PerRow.predictor(observed.rows, posterior.linear)
         edf = max(float(posterior.term_edf.sum()), 1.0)
         if not self.count:
-            misfits = observed.total(partial(_misfits, family), end, self.last)
-            point = end if misfits[0] < misfits[1] else self.last
+            fitted, constant = observed.total(partial(misfits, family), end, self.last)
+            point = end if fitted < constant else self.last
             return Verdict(posterior, end, point, 1.0, self._refitted(posterior, point, edf)[0])
         step = Step.of(family, observed, self.last, start, end)
         share = step.share(self.share)
@@ -225,9 +234,10 @@ def _information(
     return np.asarray(family.information(family.mean(predictor), weights).sum())
 
 
-def _misfits(
+def misfits(
     family: Family, response: FloatArray, weights: FloatArray, *predictors: FloatArray
 ) -> FloatArray:
+    """Total the misfit at each of `predictors`: NaN if it gives an impossible mean."""
     return np.array(
         [weights @ family.misfit(response, possible_mean(family, p)) for p in predictors]
     )

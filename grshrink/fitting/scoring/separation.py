@@ -23,7 +23,7 @@ from ...problem import Posterior, Problem
 from ...reduction.residuals import LinearFit, chunk_rows
 from ...reduction.working import WorkingRows
 from ..reweighting import reweight
-from .predictors import Function, Observed, PerRow, constant, weights_of
+from .predictors import Function, Observed, PerRow, offset_of, weights_of
 from .rounds import Scoring
 
 #: A row is separated if the last step, which moves the nearest such rows by about 1 on the scale
@@ -61,19 +61,12 @@ def find(
     if design.width >= problem.nobs:
         return None
     rows = problem.rows.transform(partial(_with_offset, predictor))
-    observed, start = Observed(rows), PerRow(_offset)
     fixed = replace(family, dispersion=family.scale)
-    current = _Proving(
-        WorkingRows(rows, 0.0),
-        observed=observed,
-        given=fixed,
-        family=fixed,
-        restricted=False,
-        tolerance=0.0,
-        patient=True,
-        predictor=start,
-        last=start,
-    ).resumed(fixed, start)
+    current = _Proving.of(WorkingRows(rows, 0.0), fixed, centre, restricted=False, tolerance=0.0)
+    current, observed = (
+        replace(current, patient=True).resumed(fixed, PerRow(offset_of)),
+        current.observed,
+    )
     free = Problem(current.working, design, frozenset(range(len(terms))))
     posterior, current = reweight(LeastSquares(), free, current)
     verdict = current.judge(posterior)
@@ -102,10 +95,6 @@ def _involved(direction: Posterior) -> list[int]:
         parts -= np.outer(parts @ ones / (ones @ ones), ones)
     lengths = np.sqrt(squared_lengths(parts))
     return np.flatnonzero(lengths >= _INVOLVED * lengths.max()).tolist()
-
-
-def _offset(table: Table) -> FloatArray:
-    return constant(0.0, table) if table.offset is None else table.offset
 
 
 def _with_offset(predictor: PerRow, table: Table) -> Table:

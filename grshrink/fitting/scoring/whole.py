@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from textwrap import shorten
 
 import numpy as np
@@ -13,20 +14,26 @@ from ...families import Family
 from ...families.counts import Counted
 from ...priors import Prior
 from ...problem import Posterior, Problem
-from ..fit import Goodness
+from ...reduction.sampling import as_rows, sample_of
+from ...reduction.working import WorkingRows
+from ..controls import with_controls
+from ..fit import Fit, Goodness, finished
 from ..reweighting import reweight
-from . import measures, separation
+from . import measures, parameters, separation
 from .parameters import Overdispersion
-from .predictors import Observed
-from .rounds import Scoring, Verdict
+from .predictors import Observed, PerRow
+from .rounds import Scoring, Verdict, misfits
 
 #: The error that the rounds may leave, in squared standard errors for each degree of freedom: under
 #: the default prior, whose own search is no finer, and under the others.
 _ROUGH, _EXACT = 1e-3, 1e-15
+#: Many rows are first fitted on one in this many, if those are worth the second number of Gaussian
+#: rows, and the third number for each column.
+_THINNING, _LEAST_SHARE, _SHARE_ROWS = 8, 2500, 20
 
 
-def fit(prior: Prior, problem: Problem, family: Family) -> tuple[Posterior, Family, Goodness]:
-    """Fit `problem`, and give the family with its estimated parameters."""
+def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
+    """Fit `problem`, and estimate the parameters that `family` leaves open."""
     assert problem.design.support is not None
     given = family.for_responses(whole=problem.design.support.whole)
     if problem.sigma is not None:
@@ -36,33 +43,81 @@ def fit(prior: Prior, problem: Problem, family: Family) -> tuple[Posterior, Fami
         given = replace(given, dispersion=1.0)
     centre = _centre(problem, given)
     tolerance = _ROUGH if prior.is_default else _EXACT
-    first = Scoring.first(
+    blank = Scoring.of(
         problem.working, given, centre, restricted=prior.shrinks, tolerance=tolerance
     )
-    posterior, current, notes = _rounds(prior, problem, first, centre)
-    verdict = current.judge(posterior)
+    first, current, notes = _rounds(prior, problem, blank)
+    last, verdict = with_controls(prior, first), current.judge(first)
+    family, goodness = _measured(current, verdict)
+    # The evidence has to stay that of the same model as other fits'.
+    evidence = measures.log_evidence(first, goodness.log_likelihood)
+    if last is not first:
+        notes["Confounding"] = last.notes["Confounding"]
+        last, current = reweight(prior, last.problem, replace(current, patient=True), last)
+        verdict = current.judge(last)
+        family, goodness = _measured(current, verdict)
+    if doubted:
+        notes |= _overdispersion(prior, family, verdict)
+    extra = sum(name != "dispersion" for name in parameters.to_estimate(given))
+    extra += isinstance(given, Counted) and given.dispersion is None and family.scale > 1
+    details = {
+        "goodness": goodness._replace(extra_parameters=extra),
+        "pearson": last.problem.working,
+        "notes": {"Family": _describe(family, problem), **last.notes, **notes},
+        "log_evidence": evidence,
+    }
+    return finished(prior, problem, family, first, last, lambda _: details)
 
-    family = replace(verdict.family, dispersion=_dispersion(current, verdict))
-    goodness = measures.goodness(posterior, family, verdict.end, centre)
+
+def _measured(last: Scoring, verdict: Verdict) -> tuple[Family, Goodness]:
+    """Give the fitted family, whose dispersion is the likelihood's own or else the last fit's."""
+    family, posterior = verdict.family, verdict.posterior
+    if last.sigma is not None and family.has_moments and last.given.dispersion is None:
+        family = replace(family, dispersion=posterior.sigma**2)
+    goodness = measures.goodness(posterior, family, verdict.end, last.centre)
     if np.isnan(goodness.deviance):
         raise DataError(
             f"Under the {family.link} link, the best fit gives some rows a mean that a "
             f"{family.name} response cannot have. Use the link {type(family).link!r}."
         )
-    if doubted:
-        notes |= _overdispersion(prior, family, verdict)
-    evidence = measures.log_evidence(posterior, goodness.log_likelihood)
-    posterior = replace(posterior, notes={**posterior.notes, **notes}, log_evidence=evidence)
-    return posterior, family, goodness
+    return family, goodness
+
+
+def _describe(family: Family, problem: Problem) -> str:
+    event = problem.design.event
+    return f"{family.name}, {family.link} link" + (
+        "" if event is None else f"; the event is {event!r}"
+    )
+
+
+def _start(prior: Prior, problem: Problem, blank: Scoring) -> tuple[Problem, Scoring]:
+    """Start the rounds: on many rows, from the bases, variances and fit of a share of them."""
+    size, family = problem.rows.nobs // _THINNING, blank.family
+    worth = float(family.information(np.array([blank.centre]), np.ones(1))[0])
+    if size * worth < max(_LEAST_SHARE, _SHARE_ROWS * problem.design.width):
+        return problem, blank.started()
+    working = WorkingRows(as_rows(sample_of(problem.rows, size)), problem.working.shift)
+    part = replace(blank, working=working, observed=Observed(working.rows), tolerance=_ROUGH * 10)
+    posterior, part = reweight(prior, *_start(prior, replace(problem, working=working), part))
+    verdict = part.judge(posterior)
+    if (
+        verdict.strained or not verdict.settled
+    ):  # the share is separated, though the whole may not be
+        return problem, blank.started()
+    predictor = PerRow.predictor(problem.rows, posterior.linear)
+    if not np.isfinite(blank.observed.total(partial(misfits, family), predictor)):
+        return problem, blank.started()
+    current = blank.resumed(verdict.family, predictor)
+    return current.posed(problem, posterior), current
 
 
 def _rounds(
-    prior: Prior, problem: Problem, first: Scoring, centre: float
+    prior: Prior, problem: Problem, blank: Scoring
 ) -> tuple[Posterior, Scoring, dict[str, str]]:
     """Score until the fit settles, and deal with any separation, which the notes then describe."""
-    posterior, current = reweight(prior, problem, first)
+    posterior, current = reweight(prior, *_start(prior, problem, blank))
     verdict, notes = current.judge(posterior), {}
-    if found := _separation(prior, problem, verdict, centre):
+    if found := _separation(prior, problem, verdict, blank.centre):
         names = shorten(", ".join(problem.design.terms[at].name for at in found.terms), 120)
         text = f"{names} can fit some rows exactly, so the likelihood has no maximum"
         if not prior.shrinks:
@@ -72,12 +127,11 @@ def _rounds(
             text += "; the prior keeps the estimates finite"
         else:
             text += "; half an event is added to those rows, which keeps the estimates finite"
-            eased = replace(first, observed=Observed(problem.rows, found.response), patient=True)
-            return *reweight(prior, problem, eased), {"Separation": text}
+            eased = replace(blank, observed=Observed(problem.rows, found.response), patient=True)
+            return *reweight(prior, problem, eased.started()), {"Separation": text}
         notes["Separation"] = text
     if current.pauses(verdict):
-        current = replace(current, patient=True)
-        posterior, current = reweight(prior, current.posed(problem, posterior), current)
+        posterior, current = reweight(prior, problem, replace(current, patient=True), posterior)
     return posterior, current, notes
 
 
@@ -127,13 +181,6 @@ def _is_held(
     """Whether the prior is enough. A learnt one gives way to a fit that makes no mistake."""
     shrunk = verdict.settled and problem.unshrunk.isdisjoint(found.terms)
     return shrunk and not (prior.is_default and _classifies(verdict))
-
-
-def _dispersion(last: Scoring, verdict: Verdict) -> float:
-    """Give the likelihood's estimate, if it makes one, or else what the last fit used."""
-    family = verdict.family
-    searched = last.sigma is None or not family.has_moments
-    return family.scale if searched else verdict.posterior.sigma**2
 
 
 def _overdispersion(prior: Prior, family: Family, verdict: Verdict) -> dict[str, str]:

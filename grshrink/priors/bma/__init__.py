@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -66,6 +66,8 @@ class BMA(Sampling, Prior):
     model_prior: Literal["auto", "uniform", "size"] = "auto"
     method: Literal["auto", "enumerate", "sample"] = "auto"
     top: int = 20
+
+    gaussian_only: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,7 @@
 """Dirichlet process shrinkage (Nott, 2008): ridge regression whose coefficients can be tied."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from ...problem import Posterior
 from ...problem.problem import Problem
@@ -28,6 +29,8 @@ class DirichletProcess(Options, Prior):
     chains, min_ess, max_sweeps, threads
         See `grshrink.priors.chains.Sampling`.
     """
+
+    gaussian_only: ClassVar[bool] = True
 
     def posterior(self, problem: Problem) -> Posterior:
         from .fit import estimate

@@ -12,16 +12,29 @@ def fit_statistics(results: CoefficientResults) -> list[tuple[str, str]]:
         ("Incomplete rows dropped", str(record.dropped)),
         ("Effective df", decimals(results.edf, 2)),
         ("Residual df", decimals(results.df_resid, 2)),
-        (
-            "Sigma (given)" if record.sigma_given else "Sigma",
-            significant(record.sigma),
-        ),
-        (
-            "R-squared" if record.goodness.centred else "R-squared (uncentred)",
-            decimals(results.rsquared, 3),
-        ),
-        ("Adjusted R-squared", decimals(results.rsquared_adj, 3)),
+        *(_of_gaussian(results) if results.family.linear else _of_family(results)),
         ("Log likelihood", decimals(results.llf, 2)),
         ("AIC", decimals(results.aic, 2)),
         *([] if evidence is None else [("Log evidence", decimals(evidence, 2))]),
+    ]
+
+
+def _of_gaussian(results: CoefficientResults) -> list[tuple[str, str]]:
+    record = results.record
+    share = "R-squared" if record.goodness.centred else "R-squared (uncentred)"
+    return [
+        ("Sigma (given)" if record.sigma_given else "Sigma", significant(record.sigma)),
+        (share, decimals(results.rsquared, 3)),
+        ("Adjusted R-squared", decimals(results.rsquared_adj, 3)),
+    ]
+
+
+def _of_family(results: CoefficientResults) -> list[tuple[str, str]]:
+    parameters = results.family.parameters.items()
+    return [
+        ("Dispersion", significant(results.scale)),
+        *((name.capitalize(), significant(value)) for name, value in parameters),
+        ("Deviance", decimals(results.deviance, 2)),
+        ("Null deviance", decimals(results.null_deviance, 2)),
+        ("Deviance explained", decimals(results.rsquared, 3)),
     ]

@@ -23,7 +23,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Variance": (Variance, "design coefficients limits asked"),
     "Ends": (Ends, "time step key rho series times errors known"),
     "SeriesKey": (Key, "name slots levels"),
-    "Goodness": (Goodness, "deviance null_deviance centred log_likelihood"),
+    "Goodness": (Goodness, "deviance null_deviance centred log_likelihood extra_parameters"),
     "Findings": (
         Findings,
         """term_statistic term_dof term_pvalue unshrunk unshrunk_bse pvalues aliased diagnostics
