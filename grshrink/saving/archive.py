@@ -1,5 +1,6 @@
 """Saving a fitted model as a zip of JSON and ``.npy`` arrays. docs/saving.md has the format."""
 
+import functools
 import hashlib
 import io
 import json
@@ -42,16 +43,32 @@ def write(record: Record, findings: Findings, path: str | os.PathLike[str]) -> N
     body = content.getbuffer()[:-_DIGEST_LENGTH]
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+    if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+        raise GRShrinkError(f"{path} is a pipe or a device, and a model is saved only to a file.")
     try:
-        with partial.open("xb") as file:
+        mode = target.stat().st_mode & 0o777 if target.exists() else None
+        opener = functools.partial(os.open, mode=0o666 if mode is None else mode & 0o600)
+        with open(partial, "xb", opener=opener) as file:
             file.writelines([body, _digest(body)])
             file.flush()
             os.fsync(file.fileno())
+        if mode is not None:
+            _inherit(partial, target, mode)
         partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _inherit(new: Path, old: Path, mode: int) -> None:
+    """Give `new` the access that `old` has. If it cannot have the same group, no group has any."""
+    if (group := old.stat().st_gid) != new.stat().st_gid:
+        try:
+            os.chown(new, -1, group)
+        except PermissionError:
+            mode &= ~0o070
+    new.chmod(mode)
 
 
 def read(path: str | os.PathLike[str], functions: Mapping[str, Any]) -> tuple[Record, Findings]:

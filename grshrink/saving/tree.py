@@ -27,11 +27,14 @@ from grshrink_formulas.expressions.remembered import (
 from grshrink_formulas.expressions.times import Elapsed
 from grshrink_formulas.expressions.tree import Call, columns_of
 
+from ..families import Family
 from .schema import RECORDS
 from .schema.values import TYPES, VALUES
 
 _TAGS = {family: tag for tag, (family, _) in RECORDS.items()}
 _FIELDS = {tag: names.split() for tag, (_, names) in RECORDS.items()}
+#: The classes that users may extend, by the tag of such a subclass.
+_EXTENSIBLE: dict[str, type] = {"own basis": Basis, "own family": Family}
 _LEARNT = OwnTransform | PatsySpline | Spline | NaturalSpline | Polynomials | Elapsed | Event
 _OPERATIONS = Builtin | Accessor | Own | _LEARNT
 
@@ -53,10 +56,10 @@ def to_tree(value: Any, arrays: list[NDArray[Any]]) -> Any:
         raise _unsavable(f"the method .{value.path}")
     if tag := _TAGS.get(type(value)):
         return {tag: {name: to_tree(getattr(value, name), arrays) for name in _FIELDS[tag]}}
-    if isinstance(value, Basis):
+    if tag := next((tag for tag, base in _EXTENSIBLE.items() if isinstance(value, base)), None):
         names = [each.name for each in fields(value) if each.init and each.name[0] != "_"]
         state = {name: to_tree(getattr(value, name), arrays) for name in names}
-        return {"own basis": [type(value).__name__, state]}
+        return {tag: [type(value).__name__, state]}
     if isinstance(value, Own):
         if isinstance(value.function, Python):
             raise _unsavable(f"the Python code {value.name}")
@@ -106,8 +109,8 @@ class Reader:
                 return TYPES[content]
             case "own function", str():
                 return Own(content, self._own(content))
-            case "own basis", [str(name), state]:
-                return self._record(self._own_basis(name), state)
+            case _, [str(name), state] if tag in _EXTENSIBLE:
+                return self._record(self._own_class(tag, name), state)
             case "own transform", [str(name), state]:
                 family = self._own(name).__patsy_stateful_transform__
                 return OwnTransform(name, family, self.read(state))
@@ -131,12 +134,13 @@ class Reader:
             )
         return self.functions[name]
 
-    def _own_basis(self, name: str) -> type:
+    def _own_class(self, tag: str, name: str) -> type:
+        base = _EXTENSIBLE[tag]
         for given in self.functions.values():
             for each in given.bases if isinstance(given, SplineTerm) else [given]:
-                if isinstance(each, type) and issubclass(each, Basis) and each.__name__ == name:
+                if isinstance(each, type) and issubclass(each, base) and each.__name__ == name:
                     return each
         raise MissingFunctionError(
-            f"This model has a basis of your own, {name}, and a saved model holds no code. "
+            f"This model has your {tag}, {name}, and a saved model holds no code. "
             f"Pass it in: load(path, functions=[{name}])."
         )

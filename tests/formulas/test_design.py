@@ -172,22 +172,6 @@ def test_dates_are_days_from_the_first_and_display_as_dates():
     assert design.terms[1].basis.period == 7
 
 
-@pytest.mark.parametrize(
-    ("values", "regular"),
-    [
-        (np.arange(50.0)[::-1], True),
-        (np.delete(np.arange(53.0), [4, 5, 30]), True),
-        (np.round(1959 + np.arange(50) / 12, 3), True),
-        (np.arange(50) // 2, False),
-        (RNG.random(50), False),
-        (np.arange(50.0) ** 2, False),
-        (FRAME.t[:50].to_numpy(), True),
-    ],
-)
-def test_only_series_without_repeats_are_regular(values, regular):
-    assert prepare("y ~ s(x)", {"y": np.arange(50), "x": values})[0].terms[1].regular is regular
-
-
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
 def test_a_design_with_a_local_function_can_be_copied(clone):
     formula = "y ~ double(x) + bs(z, df=4) + C(g, Sum) + s(t)"
@@ -226,6 +210,7 @@ def test_a_frame_of_mixed_columns_keeps_its_order_and_names():
         (np.arange(50) // 2 * 3, 3),
         (np.cumsum(RNG.choice([1, 1, 2, 7, 40], 200)) / 12, 1 / 12),
         (pd.date_range("2001", periods=90, freq="MS").delete(range(9, 40)).to_julian_date(), 30.4),
+        (np.round(1959 + np.arange(50) / 12, 3), 1 / 12),
         (RNG.random(200), None),
         (np.arange(50.0) ** 2, None),
     ],

@@ -69,3 +69,11 @@ def test_an_expression_on_an_ordered_categorical_keeps_the_training_order():
 def test_an_unused_level_changes_nothing(plain):
     results = fit(data=FRAME.assign(g=pd.Categorical(FRAME.g, ["none", "a", "b", "c"])))
     pd.testing.assert_series_equal(results.params, plain.params)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_bs_goes_on_smoothly_beyond_an_end_with_tied_knots(sign):
+    rng = np.random.default_rng(0)
+    capped = np.minimum(140 * rng.random(300), 100)
+    data = {"c": sign * capped, "y": capped / 100 + rng.normal(0, 0.01, 300)}
+    assert_allclose(fit("y ~ bs(c, df=7)", data).predict({"c": [sign * 101]}), 1.01, atol=0.02)

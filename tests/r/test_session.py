@@ -96,3 +96,22 @@ def test_starting_r_leaves_the_library_path_alone():
         "s.call('1'); print(os.environ.get('LD_LIBRARY_PATH') == before)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "True"
+
+
+def test_an_r_frame_keeps_zones_na_levels_and_long_integers(r):
+    frame = r("""at <- as.POSIXct(c("2020-07-01 23:00", NA), tz = "America/Denver")
+    d <- data.frame(at = at, here = as.POSIXct("2020-07-01 05:00"), g = addNA(factor(c("a", NA))))
+    d$parts <- as.POSIXlt(at)
+    d$id <- structure(c(2 + 2^-51, -0), class = "integer64")
+    d""")
+    assert frame.loc[0, ["at", "parts", "here"]].map(lambda t: t.hour).tolist() == [23, 23, 5]
+    assert frame.g.tolist() == ["a", "<NA>"]
+    assert frame.id.tolist() == [2**62 + 1, pd.NA]
+
+
+def test_our_code_does_not_see_the_users_globals(r):
+    r("assign('c', 4, globalenv()); assign('sum', max, globalenv())")
+    try:
+        assert r("library(tools); sum(Reduce(c, 1:3)) + nchar(file_ext('a.b'))") == 7
+    finally:
+        r("rm('c', 'sum', envir = globalenv())")

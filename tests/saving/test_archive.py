@@ -250,3 +250,36 @@ for results, frame in pickle.load(open("a", "rb")), joblib.load("b"):
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert_allclose(list(map(json.loads, output.splitlines())), [expected] * 2, rtol=1e-13)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="modes and pipes are POSIX's")
+def test_saving_keeps_a_files_mode_and_refuses_a_pipe(path):
+    results = fit("y ~ x")
+    path.touch()
+    usual = path.stat().st_mode
+    for mode in 0o600, 0o664, 0o400:
+        path.chmod(mode)
+        results.save(path)
+        assert path.stat().st_mode & 0o777 == mode
+    results.save(new := path.with_name("new"))
+    assert new.stat().st_mode == usual
+    os.mkfifo(pipe := path.with_name("pipe"))
+    with pytest.raises(GRShrinkError, match="pipe or a device"):
+        results.save(pipe)
+    assert pipe.is_fifo()
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "bs(x, 5, None, 2, True)",
+        "cr(x, 4, constraints='center')",
+        "te(cc(x, 3), cr(z, 3), constraints='center')",
+    ],
+)
+def test_patsys_splines_are_saved_by_their_knots_alone(term, path):
+    fit(f"y ~ 0 + {term}", prior="ols").save(path)
+    assert b'"_' not in members(path)["model.json"]
+    y, columns = patsy.dmatrices(f"y ~ 0 + {term}", FRAME)
+    expected = columns @ np.linalg.lstsq(columns, y[:, 0])[0]
+    assert_allclose(load(path).predict(FRAME), expected, atol=1e-10)

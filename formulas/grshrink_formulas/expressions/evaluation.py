@@ -7,7 +7,7 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import DataError, FormulaError, GRShrinkError
 
-from ..frames.columns import Column, as_column, as_numbers, as_series, widened
+from ..frames.columns import Column, Labels, as_column, as_numbers, as_series, widened
 from ..frames.frame import Frame
 from .operations import Accessor, Builtin
 from .remembered import Event, Spline
@@ -46,7 +46,7 @@ def evaluate(node: Node, frame: Frame, name: str) -> Column:
     )
     if single or len(result) != len(frame):
         raise depends_on_other_rows(name)
-    return widened(as_column(result, name))
+    return result if isinstance(result, Labels) else widened(as_column(result, name))
 
 
 def finite_numbers(node: Node, frame: Frame, name: str) -> FloatArray:

@@ -25,7 +25,7 @@ _SIGNS = r"""{0}.astype(str).str.replace("[(−–]", "-", regex=True)"""
 
 
 def _amount(digits: str) -> str:
-    return rf"[-+−–(<>]?\s*({_CURRENCY})?\s*[-−–]?({digits})\s*[^\d\s]{{0,6}}"
+    return rf"[-+−–(<>]?\s*({_CURRENCY})?\s*[-−–]?({digits})\s*[^-\d\s]{{0,6}}"
 
 
 #: The ways to write a number or a time, and the code that reads each. The first that fits is meant.

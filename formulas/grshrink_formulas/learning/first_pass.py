@@ -17,7 +17,7 @@ from ..frames.threads import threaded
 from ..limits import MAX_MAGNITUDE, check_magnitude
 from .labels import check_text, warn_of_twins
 from .plan import Plan, Special
-from .summaries import Codes, LevelRanges, Levels, Ranges, evenly_spaced, grid_step, merge_each
+from .summaries import Codes, LevelRanges, Levels, Ranges, grid_step, merge_each
 from .transforms import distinct_points, learnt_basis
 
 _CHUNK_ROWS = 2**21
@@ -97,7 +97,6 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
         timed = clock_of(plan.numeric[term.arguments[0].slot].expression) is not None
         learnt[term] = {
             "basis": learnt_basis(smooth.basis, distinct, term.name),
-            "regular": line and len(values) == ranges.count and (timed or evenly_spaced(values)),
             "gridded": line and (timed or grid_step(values) is not None),
             "distinct": len(values) << thinned,
             "by_is_codes": any(len(each.values or ()) > 1 for each in codes),

@@ -21,7 +21,7 @@ from ..frames.columns import Labels
 from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
 from ..parsing.model import Bound, function_of
-from ..parsing.syntax import crossed_in, written
+from ..parsing.syntax import crossed_in, quoted, written
 from .transforms import constants, learn, unlearnt_basis
 from .trials import as_number, sample_of
 
@@ -203,7 +203,10 @@ def _check_products(products: Sequence[tuple[Bound, ...]]) -> None:
     for term in (term for term in products if len(term) > 1):
         smooths = [atom for atom in term if function_of(atom.node) is s]
         if len(smooths) == 1 and "by=" not in smooths[0].name:
-            by = ":".join(atom.name for atom in term if atom is not smooths[0])
+            others = (atom for atom in term if atom is not smooths[0])
+            by = ":".join(
+                quoted(a.node.column) if isinstance(a.node, Name) else a.name for a in others
+            )
             raise FormulaError(
                 f"{smooths[0].name} must be a term of its own. For a curve that varies with {by}, "
                 f"write {smooths[0].name[:-1]}, by={by})."

@@ -211,18 +211,6 @@ def merge_each(left: Sequence[Any], right: Sequence[Any]) -> list[Any]:
     return [merge_each(a, b) if isinstance(a, list) else a.merge(b) for a, b in pairs]
 
 
-def evenly_spaced(values: FloatArray) -> bool:
-    """Whether sorted distinct `values` lie on a grid, allowing for rounding and a few gaps."""
-    if len(values) < 3:
-        return False
-    for part in values[:64], values:  # most variables fail on their first few values
-        steps = np.sort(part[1:] - part[:-1])
-        usual = steps[len(steps) // 2]
-        if steps[0] < 0.85 * usual:
-            return False
-    return bool(steps[int(0.8 * len(steps))] <= 1.15 * usual)
-
-
 def grid_step(values: FloatArray) -> float | None:
     """Find the step of the grid that sorted distinct `values` lie on, if there is one.
 

@@ -22,6 +22,7 @@ from ..frames.frame import Frame
 from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
 from ..parsing.binding import Unlearnt
+from ..parsing.syntax import quoted
 from .r_functions import learn_ns, learn_poly, learn_scale, rescaled, spread_of
 from .summaries import Distinct, merge_each
 from .trials import as_number, sample_of
@@ -183,7 +184,9 @@ def _remembered(operation: Unlearnt, call: Call, source: Source, name: str) -> N
 def _check_power(call: Call, source: Source, name: str) -> None:
     """Refuse ``^`` between conditions, which is a power to R and an exclusive or to Python."""
     if all(is_flag(sample_of(each, source, name)) for each in call.arguments):
-        one, other = (each.column if isinstance(each, Name) else "(...)" for each in call.arguments)
+        one, other = (
+            quoted(each.column) if isinstance(each, Name) else "(...)" for each in call.arguments
+        )
         raise FormulaError(
             f"{name} has ^ or ** between two conditions. For exclusive or write "
             f"I({one} != {other}); for a power write I((1 * {one})**{other})."

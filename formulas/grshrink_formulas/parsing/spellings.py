@@ -69,8 +69,10 @@ def translated(tree: ast.expr, name: str, is_factor: Callable[[ast.expr], bool])
     keywords = [ast.keyword(key, value) for key, value in options.items()]
     ours = ast.Call(ast.Name(function), variables, keywords)
     if np.any(fixed):
-        term = ast.unparse(ours)
-        raise FormulaError(f"For {name} write {term}, give it a k=, and pass unshrunk={[term]}.")
+        size = 10 if len(variables) == 1 else 5 if function == "s" else 30  # mgcv's defaults
+        ours.keywords += [] if "k" in options else [ast.keyword("k", ast.Constant(size))]
+        term = written(ours)
+        raise FormulaError(f"For {name} write {term} and pass unshrunk={[term]}.")
     return ours
 
 

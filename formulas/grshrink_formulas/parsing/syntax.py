@@ -113,7 +113,7 @@ def quoting_hint(formula: str, columns: Iterable[str]) -> str:
     """Suggest quotes for a column that `formula` spells out although it is no Python name."""
     bare = re.sub(rf"{STRING}|`[^`]*`", " ", formula)
     for name in sorted(columns, key=len, reverse=True):
-        awkward = name.strip() and (not name.isidentifier() or keyword.iskeyword(name))
+        awkward = name.strip() and quoted(name) != name and not _DOTTED.fullmatch(name)
         if awkward and name in bare and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", bare):
             return f" To use the column {name!r}, write `{name}` or Q({name!r})."
     return ""
@@ -264,7 +264,8 @@ def _operand(tree: Any, others: Sequence[str]) -> _Products:
 
 def _power(terms: _Products, exponent: str, dotted: bool) -> _Products:
     if not exponent.isdecimal() or int(exponent) < 1 or (len(terms) == 1 and not dotted):
-        base = " * ".join(atom.name for atom in next(iter(terms.values()), ())) or "x"
+        atoms = next(iter(terms.values()), ())
+        base = " * ".join(quoted(a.column) if a.column else a.name for a in atoms) or "x"
         base = f"({base})" if " * " in base else base
         raise FormulaError(
             "Outside I(), a power crosses several terms, as in (a + b)**2. "
@@ -306,3 +307,8 @@ def crossed_in(tree: ast.expr) -> list[ast.expr]:
     if isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.MatMult):
         return [*crossed_in(tree.left), *crossed_in(tree.right)]
     return [tree]
+
+
+def quoted(column: str) -> str:
+    """Give a column's name as a formula can have it."""
+    return column if column.isidentifier() and not keyword.iskeyword(column) else f"Q({column!r})"

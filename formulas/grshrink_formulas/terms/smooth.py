@@ -3,6 +3,10 @@
 A basis's raw columns can fit a constant, and so can the intercept. To tell them apart, the columns
 that priors shrink are made orthogonal over the training rows: first to the constant, then each
 part to the polynomial parts before it. A straight line is then no part of the wiggles.
+
+Each level's curve is then moved to average zero over the rows of all the levels. The factor's own
+coefficients thus compare the levels at the same values of x. Were each curve centred on its own
+rows, they would be the crude differences, confounded by x.
 """
 
 from collections.abc import Iterator
@@ -23,7 +27,6 @@ class SmoothTerm(Term):
 
     basis: Basis = field()
     arguments: tuple[Numbers, ...]
-    regular: bool = False  #: whether its variable is a series without repeats
     gridded: bool = False  #: whether it has one variable, which is a time or lies on a grid
     distinct: int = 0  #: the distinct values of its first variable; an estimate past a million
     by_is_codes: bool = False  #: whether a numeric ``by`` is a few whole numbers, as groups are
@@ -60,6 +63,7 @@ class SmoothTerm(Term):
 
     def pieces(self, root: FloatArray, *, level: bool, per_level: bool) -> Iterator[Piece]:
         basis, constant = self.basis, self.basis.constant
+        means = self._pooled_means(root)
         for copy in range(self.copies):
             raw = slice(copy * basis.width, (copy + 1) * basis.width)
             own = root[:, raw]
@@ -77,7 +81,17 @@ class SmoothTerm(Term):
                     expansion = (expansion - earlier @ explained) * informed
                     if role == "polynomial":
                         earlier = np.hstack([earlier, _orthonormal(own, expansion)])
+                if constant is not None and means is not None:
+                    expansion = expansion - np.outer(constant, means @ expansion)
                 yield Piece(role, raw, expansion, features, copy, part)
+
+    def _pooled_means(self, root: FloatArray) -> FloatArray | None:
+        """Average the basis's raw columns over the rows of all the levels, if there are levels."""
+        if self.basis.constant is None or not self.categories:
+            return None
+        copies = root.reshape(len(root), self.copies, self.basis.width)
+        ones = copies @ self.basis.constant
+        return np.asarray(np.einsum("rc,rcw->w", ones, copies) / (ones**2).sum())
 
     def names(self) -> list[str]:
         columns = range(self.basis.expansion.shape[1])

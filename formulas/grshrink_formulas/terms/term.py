@@ -76,7 +76,6 @@ class Term:
     bounds: tuple[tuple[float, float], ...] = field(default=(), init=False)
     codings: tuple[tuple[tuple[int, bool], ...], ...] = field(default=(), init=False)
     basis: Basis | None = field(default=None, init=False)
-    regular: bool = field(default=False, init=False)
     gridded: bool = field(default=False, init=False)
     distinct: int = field(default=0, init=False)
     by_is_codes: bool = field(default=False, init=False)

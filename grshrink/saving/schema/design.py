@@ -33,7 +33,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "RandomTerm": (RandomTerm, _TERM),
     "SmoothTerm": (
         SmoothTerm,
-        f"{_TERM} basis arguments regular gridded distinct level_limits by_is_codes",
+        f"{_TERM} basis arguments gridded distinct level_limits by_is_codes",
     ),
     "Numbers": (Numbers, "name suffixes slot lookup clock"),
     "Category": (Category, "name levels slot contrasts"),
@@ -61,8 +61,7 @@ def _term(old: dict[str, Any]) -> Any:
     tag = f"{old['kind'].title()}Term"
     if tag == "InterceptTerm" and "numbers" in old:
         old["slot"] = old.pop("numbers")[0]["Numbers"]["slot"]
-    foreign = {"kind", *(("order", "bounds") if tag == "InterceptTerm" else ())}
-    foreign |= set() if tag == "SmoothTerm" else {"regular"}
+    foreign = {"kind", "regular", *(("order", "bounds") if tag == "InterceptTerm" else ())}
     return {tag: {name: value for name, value in old.items() if name not in foreign}}
 
 
