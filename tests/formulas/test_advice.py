@@ -128,6 +128,7 @@ def test_the_advice_for_a_fixed_smooth_gives_mgcvs_degrees_of_freedom():
         ("y ~ np.sqrt(x, z)", "takes 1 argument"),
         ("y ~ poly(k, 3)", "distinct values"),
         ("y ~ poly(x, z)", "give it a value"),
+        ("y ~ poly(x, z, degree=2)", "one variable"),
         ("y ~ te(x, z):g", "term of its own"),
     ],
 )

@@ -47,10 +47,9 @@ def response_of(atom: Bound, source: Source, *, binary: bool) -> Numeric:
             return Numeric(name, Call(Event(levels), (node,)))
         if not all(isinstance(each, Real) or _is_numeral(each) for each in levels):
             if binary:
+                count, shown = len(levels), listed(levels)
                 raise DataError(
-                    f"A binomial response has two labels, but {name} has {len(levels)}: "
-                    f"{listed(levels)}. To model one against the rest, write "
-                    f"I({name} == {levels[-1]!r})."
+                    f"A binomial response has two labels, but {name} has {count}: {shown}."
                 )
             if len(levels) == 2:
                 raise DataError(f"{name} holds two labels, {listed(levels)}. {_BINOMIAL}")

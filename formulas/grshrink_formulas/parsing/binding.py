@@ -241,6 +241,8 @@ class Binder:
             raise FormulaError(f"{name}() takes one variable, and then {', '.join(keys)}.")
         variables = tuple(map(self.variable, tree.args[:count]))
         options = tuple(zip(keys, map(self._setting, tree.args[count:]), strict=False))
+        for key in dict(options).keys() & {each.arg for each in tree.keywords}:
+            raise FormulaError(f"{name}() takes one variable, so this gives it {key} twice.")
         if function == "relevel":
             return self._relevelled(variables[0], dict(options + self._options(tree)))
         return Call(Unlearnt(name, function), variables, options + self._options(tree))

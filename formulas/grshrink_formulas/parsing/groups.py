@@ -11,7 +11,7 @@ from grshrink_bases.errors import FormulaError
 #: A Python string literal.
 STRING = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 
-_TOKEN = re.compile(rf"{STRING}|\|\||\*\*|.", re.DOTALL)
+_TOKEN = re.compile(rf"{STRING}|\|\||\*\*|//|.", re.DOTALL)
 _DEPTH = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 
@@ -75,9 +75,18 @@ def nested(code: str) -> list[str]:
     if not (call := re.fullmatch(r"random\((.*)\)", code)):
         return [code]
     group, *options = _split(call[1], ",")
-    depths = _split(group, "/")[::2]
+    depths = _depths(group)
     rest = "".join(f", {each}" for each in options[1::2])
     return [f"random({':'.join(depths[: at + 1])}{rest})" for at in range(len(depths))]
+
+
+def _depths(group: str) -> list[str]:
+    """Cut a group at each "/" that is no division by a number, looking through parentheses."""
+    parts = _split(group, "/")[::2]
+    if len(parts) > 1 and not any(re.fullmatch(r"[\d.]+", part) for part in parts):
+        return [depth for part in parts for depth in _depths(part)]
+    inner = re.fullmatch(r"\(([^()]*[:/][^()]*)\)", group)
+    return _depths(inner[1]) if inner else [group]
 
 
 def with_crosses(code: str, cross: str) -> str:

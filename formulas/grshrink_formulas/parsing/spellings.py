@@ -52,6 +52,8 @@ def translated(tree: ast.expr, name: str, is_factor: Callable[[ast.expr], bool])
     if function == "te" and any(map(_is_spline, variables)):  # patsy's own
         return tree
     options = {str(each.arg): each.value for each in tree.keywords}
+    if "k" in options and ast.unparse(options["k"]) == "-1":  # mgcv's way to ask for the default
+        del options["k"]
     fixed = _literal(options.pop("fx", ast.Constant(False)), name)
     if function in ("te", "t2", "ti"):
         margins = _literal(options.pop("bs", ast.Constant("cr")), name)
