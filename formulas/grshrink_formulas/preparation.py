@@ -23,13 +23,15 @@ from .frames.frame import OFFSET, RESPONSE, WEIGHTS, Frame
 from .frames.memory import MemorySource
 from .frames.rows import Rows, Source
 from .learning.assembly import Assembler, check_terms
+from .learning.fallbacks import with_fallbacks
 from .learning.first_pass import Learnt, first_pass
 from .learning.outcomes import outcome, response_of
 from .learning.plan import Plan
 from .limits import check_model
+from .parsing.atoms import names_in, quoting_hint
 from .parsing.binding import Binder
 from .parsing.model import Bound, BoundFormula
-from .parsing.syntax import names_in, parse, quoting_hint
+from .parsing.syntax import parse
 from .parsing.vocabulary import FUNCTIONS, VALUES
 from .terms.intercept import InterceptTerm
 
@@ -148,7 +150,7 @@ def _learn(
     binary: bool = False,
     check: Check | None = None,
 ) -> tuple[Learnt, Rows]:
-    plan.add(formula.products)
+    plan.add(with_fallbacks(formula.products, plan.source))
     source, sample = plan.source, plan.source.sample
     if plan.numeric:
         last, widest = plan.numeric[-1], max(plan.numeric, key=lambda each: each.width)

@@ -1,7 +1,8 @@
-"""A smooth's ``by`` variable."""
+"""A smooth's ``by`` variable, and the smooths that a dot stands for."""
 
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 
 from grshrink_bases.blocks import dense_all
@@ -37,3 +38,20 @@ def test_a_smooth_knows_when_its_multiplier_looks_like_codes(by, codes):
     frame = FRAME.assign(row=range(len(FRAME)))
     for data in frame, dd.from_pandas(frame, 12):
         assert prepare(f"y ~ s(x, by={by})", data)[0].terms[-1].by_is_codes is codes
+
+
+@pytest.mark.parametrize(
+    ("terms", "expected"),
+    [
+        ("s(.)", ["g", "flag", "s(x)", "s(Q('z 2'))", "k", "s(t)"]),
+        (
+            "s(., k=5) + (1|g) + log(x) - t",
+            ["flag", "s(Q('z 2'), k=5)", "k", "random(g)", "log(x)"],
+        ),
+    ],
+)
+def test_a_smooth_of_the_dot_takes_each_other_column_that_has_values_enough(terms, expected):
+    frame = FRAME.rename(columns={"z": "z 2"}).assign(t=pd.date_range("2020", periods=len(FRAME)))
+    for data in frame, dd.from_pandas(frame, 20):
+        design, _ = prepare(f"y ~ {terms}", data, weights="w")
+        assert [term.name for term in design.terms[1:]] == expected

@@ -62,7 +62,7 @@ def test_weights_offsets_and_subsets_are_aligned_by_index():
         ({"subset": "x"}, "True and False"),
         ({"missing": "drops"}, "Did you mean 'drop'"),
         ({"weight": "w"}, "Did you mean 'weights'"),
-        ({"family": "binomial"}, "Gaussian"),
+        ({"family": "binomial"}, "from 0 to 1"),
         ({"prior": "bgr"}, "Did you mean 'bgr"),
     ],
 )

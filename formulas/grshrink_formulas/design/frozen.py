@@ -15,7 +15,7 @@ from grshrink_bases.errors import FormulaError, unknown
 
 from ..expressions.remembered import Event
 from ..frames.rows import Table
-from ..parsing.syntax import spelt
+from ..parsing.atoms import spelt
 from ..terms.intercept import InterceptTerm
 from ..terms.recoding import recoded
 from ..terms.term import Term

@@ -25,9 +25,11 @@ class Support(NamedTuple):
     whole: bool  #: whether all are whole numbers
 
     @classmethod
-    def of(cls, values: FloatArray) -> "Support":
+    def of(cls, values: FloatArray, ends: tuple[float, float] | None = None) -> "Support":
+        """Summarise `values`, whose least and greatest are `ends` if those are known."""
+        low, high = ends or (values.min(), values.max())
         whole = all(np.array_equal(part, np.rint(part)) for part in (values[:16], values))
-        return cls(float(values.min()), float(values.max()), whole)
+        return cls(float(low), float(high), whole)
 
     def merge(self, other: "Support") -> "Support":
         whole = self.whole and other.whole

@@ -55,7 +55,9 @@ def _summarise(factors: Sequence[str], smooths: Sequence[_Smooth], table: Table)
     if table.response is not None:
         with np.errstate(all="ignore"):
             net = table.response if table.offset is None else table.response - table.offset
-        response = [Ranges.of(net[None]), Support.of(table.response)]
+        ranges = Ranges.of(net[None])
+        ends = (ranges.low[0], ranges.high[0]) if table.offset is None else None
+        response = [ranges, Support.of(table.response, ends)]
     alone = _THREADED_ROWS < len(table) < _CHUNK_ROWS  # full chunks already share the cores
     levels = [Levels.of(name, labels) for name, labels in zip(factors, table.labels, strict=True)]
     found = list((threaded if alone else map)(lambda each: each.summarise(table), smooths))

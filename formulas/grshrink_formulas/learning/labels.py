@@ -45,7 +45,7 @@ def check_text(found: Levels) -> None:
 def warn_of_twins(found: Levels) -> None:
     """Warn of levels that are probably one, and of numbers that may be several."""
     alike = defaultdict(list)
-    for level in found.levels:
+    for level in found.levels if any(isinstance(each, str) for each in found.seen) else ():
         alike[folded(level)].append(level)
     twins = [listed(each) for each in alike.values() if len(each) > 1]
     if twins:

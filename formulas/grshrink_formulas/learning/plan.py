@@ -20,8 +20,8 @@ from ..expressions.tree import Call, Name, Node, columns_of
 from ..frames.columns import Labels
 from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
+from ..parsing.atoms import crossed_in, quoted, written
 from ..parsing.model import Bound, function_of
-from ..parsing.syntax import crossed_in, quoted, written
 from .transforms import constants, learn, unlearnt_basis
 from .trials import as_number, sample_of
 
@@ -128,7 +128,7 @@ class Plan:
 
     def _variable(self, atom: Bound, role: str = "any") -> Variable:
         """Plan one variable: as what its values suggest, as a "number", or as levels to "pool"."""
-        name, node, _ = atom
+        name, node = atom.name, atom.node
         if (known := self._planned.get((name, role))) is not None:
             return known
         contrast = None

@@ -21,8 +21,8 @@ from ..frames.columns import Column, Labels, as_labels, as_series, is_flag
 from ..frames.frame import Frame
 from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
+from ..parsing.atoms import quoted
 from ..parsing.binding import Unlearnt
-from ..parsing.syntax import quoted
 from .r_functions import learn_ns, learn_poly, learn_scale, rescaled, spread_of
 from .summaries import Distinct, merge_each
 from .trials import as_number, sample_of

@@ -27,8 +27,8 @@ from ..expressions.python import Python
 from ..expressions.tree import Call, Constant, Name, Node
 from ..frames.columns import Labels
 from ..frames.containers import Data
+from .atoms import crossed_in, names_in, quoted_name
 from .spellings import check_group
-from .syntax import crossed_in, names_in, quoted_name
 from .vocabulary import BUILTIN_NAMES, FUNCTIONS, OPERATORS, POSITIONAL, RESERVED, VALUES
 
 

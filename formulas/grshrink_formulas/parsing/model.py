@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from ..expressions.operations import Accessor, Builtin
 from ..expressions.tree import Call, Name, Node, columns_of, walk
 from ..frames.containers import Data
+from .atoms import Atom
 from .binding import Binder, Unlearnt
 from .spellings import translated
-from .syntax import Atom, Formula
+from .syntax import Formula
 
 
 class Bound(NamedTuple):
@@ -20,6 +21,7 @@ class Bound(NamedTuple):
     name: str
     node: Node
     tree: ast.expr | None = None
+    fallback: str | None = None  #: as for `Atom`
 
 
 def function_of(node: Node) -> Any:
@@ -50,7 +52,7 @@ class BoundFormula:
                         tree = translated(tree, atom.name, binder.is_factor)
                     node = binder.variable(tree)
                 name = 'Q("Intercept")' if atom.name == "Intercept" else atom.name
-                known[atom.key] = Bound(name, node, tree)
+                known[atom.key] = Bound(name, node, tree, atom.fallback)
             return known[atom.key]
 
         for atom in parsed.removed:  # so that "- misspelt" is an error, not a term left in

@@ -13,7 +13,7 @@ import numpy as np
 
 from grshrink_bases.errors import FormulaError
 
-from .syntax import crossed_in, names_in, written
+from .atoms import crossed_in, names_in, written
 
 #: For each of mgcv's ``bs=``: our function of one variable, that of two, and options to add.
 _BASES: dict[str, tuple[str, str | None, dict[str, Any]]] = {
