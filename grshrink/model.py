@@ -14,7 +14,7 @@ from grshrink_formulas import Design, Rows, prepare, prepare_arrays
 from . import families, inference, priors
 from .algebra.blas import one_thread
 from .fitted import Results
-from .fitting import driver
+from .fitting import driver, grouped
 from .fitting.gaussian import ErrorOptions
 from .fitting.mixing import mix_position
 from .fitting.noise.stated import noise_design
@@ -234,7 +234,8 @@ class GRShrink:
             int(seed),
         )
         clusters = inference.clusters_of(self._working.rows, cov_type, groups)
-        with one_thread(min(self.nobs, self.design.width)):
+        problem = grouped.posed(prior, problem, cov_type)
+        with one_thread(min(self.nobs, problem.design.width)):
             posterior = inference.robust(
                 driver.fit(prior, problem, self.family, options), cov_type, clusters
             )
@@ -246,7 +247,7 @@ class GRShrink:
         design, chosen = self.design, self._named or set()
         if self._named is None and prior.frees_plain_terms:
             plain = {j for j, term in enumerate(design.terms) if term.plain}
-            if plain and any(term.basis is not None for term in design.terms):
+            if plain and any(term.basis is not None or term.exchangeable for term in design.terms):
                 slices = design.parameter_slices
                 if sum(slices[j].stop - slices[j].start for j in plain) <= self.nobs / 10:
                     chosen = plain

@@ -19,6 +19,9 @@ NEGLIGIBLE = 1e-11
 #: Rows from which a compiled loop repays the time taken to load it.
 COMPILED_ROWS = 2000
 
+#: Columns from which it is quicker to pick out each row's coefficients than to read them all.
+_WIDE = 256
+
 
 class Banded(NamedTuple):
     """Sparse rows. Each is a sum of runs of four adjacent entries, one run per band.
@@ -97,6 +100,11 @@ def multiply_all(blocks: Sequence[Block], coefficients: FloatArray) -> FloatArra
                     total[chosen] += multiply(left, right) @ own[columns]
                 else:
                     total[chosen] += multiply(left, right @ own[columns])
+        elif isinstance(block, Banded) and block.width > max(rows, _WIDE):
+            for start, values in zip(block.start, block.values, strict=True):
+                for offset in (each for each in range(RUN) if values[:, each].any()):
+                    picked = own.take(start + offset, axis=0, mode="clip")
+                    total += (picked.T * values[:, offset]).T
         elif isinstance(block, Banded) and rows >= COMPILED_ROWS:
             from .kernels import banded_product
 

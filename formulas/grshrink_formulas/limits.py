@@ -4,6 +4,12 @@ from grshrink_bases.errors import DataError
 
 #: The most levels, or columns, of one term.
 MAX_TERM_COLUMNS = 10_000
+#: The most effects, levels × those of each, of one random term.
+MAX_EFFECTS = 4_000_000
+#: The most effects that one random term gives each level.
+MAX_LEVEL_EFFECTS = 40
+#: The most effects of the random terms that are crossed with the largest, which are held densely.
+MAX_CROSSED_EFFECTS = 6_000
 #: The most levels of a factor whose contrasts are not treatment contrasts, and so are a matrix.
 MAX_CONTRAST_LEVELS = 2_000
 #: The most entries, rows × columns, of a matrix that one expression computes and the model holds.

@@ -1,24 +1,29 @@
 """A covariance matrix held in factors, so that wide models never form it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
 from grshrink_bases.blocks import Block, FloatArray, IntArray, dense_all, multiply_all
 
+from .sparse import SparseRoot
+
 #: A linear map of coefficients, applied to each column of a (p, k) matrix.
 Linear: TypeAlias = Callable[[FloatArray], FloatArray]
 
 _BATCH = 512
+#: The size of root from which `Covariance.compact` acts, the share of an average effect's variance
+#: that it may drop, and the columns that it always keeps.
+_MANY_LINKS, _NEGLIGIBLE_LINKS, _KEPT_LINKS = 2**20, 1e-4, 3
 
 
 @dataclass(frozen=True)
 class Covariance:
-    """``root @ root.T + diag(diagonal) − deflation @ deflation.T``.
+    """``root @ root.T + diag(diagonal) − deflation @ deflation.T``, plus what `levels` holds.
 
-    The last two come together, when the data leave many directions uninformed and the prior's
+    The middle two come together, when the data leave many directions uninformed and the prior's
     variance remains there. With S = ``deflation / sqrt(diagonal)``, S S' projects onto the
     directions that were seen.
     """
@@ -26,49 +31,81 @@ class Covariance:
     root: FloatArray  #: (p, k)
     diagonal: FloatArray | None = None  #: (p,)
     deflation: FloatArray | None = None  #: (p, j)
+    #: What is unknown of random effects once all the other coefficients are known.
+    levels: SparseRoot | None = None
 
     def scaled(self, scales: FloatArray) -> "Covariance":
         """Give the covariance of the coefficients times `scales` (p,)."""
-        column = scales[:, None]
+        column, levels = scales[:, None], self.levels and self.levels.scaled(scales)
         if self.diagonal is None or self.deflation is None:
-            return Covariance(self.root * column)
-        return Covariance(self.root * column, self.diagonal * scales**2, self.deflation * column)
+            return Covariance(self.root * column, levels=levels)
+        diagonal = self.diagonal * scales**2
+        return Covariance(self.root * column, diagonal, self.deflation * column, levels)
 
     def of_some(self, chosen: IntArray) -> "Covariance":
         """Give the covariance of the `chosen` coefficients."""
+        levels = self.levels and self.levels.of_some(chosen)
         if self.diagonal is None or self.deflation is None:
-            return Covariance(self.root[chosen])
-        return Covariance(self.root[chosen], self.diagonal[chosen], self.deflation[chosen])
+            return Covariance(self.root[chosen], levels=levels)
+        return Covariance(self.root[chosen], self.diagonal[chosen], self.deflation[chosen], levels)
 
     def widened(self, *roots: FloatArray) -> "Covariance":
         """Add ``root @ root.T`` for each of `roots` (p, ·)."""
-        return Covariance(np.hstack([self.root, *roots]), self.diagonal, self.deflation)
+        return replace(self, root=np.hstack([self.root, *roots]))
 
-    def _factors(self) -> Iterator[tuple[int, FloatArray]]:
-        """Yield signs and factors F such that the matrix is the signed sum of each F F'."""
+    def compact(self) -> "Covariance":
+        """With very many random effects, drop the least of their links to the other coefficients.
+
+        Those are then known so well that each adds about 1 / levels to an effect's variance. The
+        links that matter to sums over the levels are kept.
+        """
+        if self.levels is None or self.root.size < _MANY_LINKS:
+            return self
+        own = self.levels.variances()
+        rows = np.flatnonzero(own)
+        links = self.root[rows] / np.sqrt(own[rows, None])
+        sizes, turn = np.linalg.eigh(links.T @ links)
+        dropped = int(np.searchsorted(sizes.cumsum() / len(rows), _NEGLIGIBLE_LINKS))
+        dropped = min(dropped, max(len(sizes) - _KEPT_LINKS, 0))
+        if 2 * dropped < len(sizes):
+            return self
+        root, others = np.zeros(self.root.shape), np.flatnonzero(own == 0)
+        root[:, dropped:], root[others] = self.root @ turn[:, dropped:], self.root[others] @ turn
+        return replace(self, root=root)
+
+    def _factors(self, linear: Linear, levelwise: bool = False) -> Iterator[tuple[int, FloatArray]]:
+        """Yield signs and factors F such that what `linear` sees is the signed sum of F F'."""
         yield 1, self.root
+        if self.levels and linear(self.levels.sample(1, np.random.default_rng(0))).any():
+            yield from ((1, factor) for factor in self.levels.factors(levelwise=levelwise))
         if self.diagonal is not None and self.deflation is not None:
-            width = len(self.diagonal)
-            for first in range(0, width, _BATCH):
-                batch = np.arange(first, min(first + _BATCH, width))
-                factor = np.zeros((width, len(batch)))
-                factor[batch, batch - first] = np.sqrt(self.diagonal[batch])
+            uninformed = np.flatnonzero(self.diagonal)
+            for batch in np.split(uninformed, range(_BATCH, len(uninformed), _BATCH)):
+                factor = np.zeros((len(self.diagonal), len(batch)))
+                factor[batch, np.arange(len(batch))] = np.sqrt(self.diagonal[batch])
                 yield 1, factor
             yield -1, self.deflation
 
     def matrix(self, linear: Linear) -> FloatArray:
         """Form the covariance matrix of ``linear(coefficients)``."""
-        images = ((sign, linear(factor)) for sign, factor in self._factors())
+        images = ((sign, linear(factor)) for sign, factor in self._factors(linear))
         return np.asarray(sum(sign * (image @ image.T) for sign, image in images))
 
-    def variances(self, linear: Linear) -> FloatArray:
-        """Give the variance of each entry of ``linear(coefficients)``."""
-        total = sum(sign * squared_lengths(linear(factor)) for sign, factor in self._factors())
+    def variances(self, linear: Linear, *, levelwise: bool = False) -> FloatArray:
+        """Give the variance of each entry of ``linear(coefficients)``.
+
+        `levelwise` promises that no entry combines two levels of random terms, and takes time that
+        is linear in their number.
+        """
+        factors = self._factors(linear, levelwise)
+        total = sum(sign * squared_lengths(linear(factor)) for sign, factor in factors)
         return np.asarray(np.maximum(total, 0))
 
     def of_rows(self, *blocks: Block) -> FloatArray:
         """Give the variance of each row of `blocks`, side by side, times the coefficients."""
         total = squared_lengths(multiply_all(blocks, self.root))
+        if self.levels:
+            total += self.levels.at_rows(blocks).variances()
         if self.diagonal is None or self.deflation is None:
             return total
         rows = dense_all(blocks)
@@ -78,6 +115,8 @@ class Covariance:
     def sample(self, size: int, rng: np.random.Generator) -> FloatArray:
         """Draw from the normal distribution with mean zero and this covariance: (p, size)."""
         draws = self.root @ rng.standard_normal((self.root.shape[1], size))
+        if self.levels:
+            draws += self.levels.sample(size, rng)
         if self.diagonal is None or self.deflation is None:
             return draws
         deviations = np.sqrt(self.diagonal)[:, None]

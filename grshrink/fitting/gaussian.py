@@ -14,6 +14,7 @@ from ..problem import Posterior, Problem
 from ..reduction.residuals import chunk_rows, evaluation_cost
 from .controls import with_controls
 from .fit import Fit, finished, gaussian_goodness
+from .grouped import within_reach
 from .mixing import mix_position
 from .noise.account import final_noise
 from .noise.mean import estimate_mean
@@ -100,7 +101,9 @@ def _series(
     if not ar1 or not (asked or (gridded and prior.shrinks)):
         return None, []
     if problem.rows.in_memory:
-        return float(ar1) if given else None, layouts(problem, series, asked=asked)
+        return float(ar1) if given else None, within_reach(
+            problem, layouts(problem, series, asked=asked), asked=asked
+        )
     single = [term.name for term in gridded if term.distinct == problem.nobs]
     if not (asked or single):
         return None, []

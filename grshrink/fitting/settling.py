@@ -52,7 +52,7 @@ def _with_correlation(
     found = starts[0] if fixed else search.most_probable(stiff, starts, given=given)[0]
     current = current.correlated(found)
     posterior = average(prior, current.posed(problem, None))
-    if fixed or posterior.design.width == problem.design.width:
+    if fixed or posterior.problem.design.width == problem.design.width:
         return current, posterior
     return _refined(prior, problem, posterior, current, given)
 
@@ -65,7 +65,7 @@ def _refined(
     grown = replace(
         problem,
         working=current.independent,
-        design=posterior.design,
+        design=posterior.problem.design,
         start=posterior.estimate.start,
     )
     found = search.most_probable(grown, [current.correlation], given=given)[0]

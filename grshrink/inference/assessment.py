@@ -1,6 +1,6 @@
 """The tests and unshrunk estimates that the summary prints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from ..algebra.covariance import squared_lengths
 from ..algebra.decomposition import svd
 from ..fitting.fit import Fit
 from .findings import Findings
+from .levels import level_tests
 from .overlap import INVOLVED, aliased
 from .reference import Conditioned, Reference
 from .residuals import diagnostics
 from .sample import Sample
 from .significance import Scores, Test, f_test, nested, tail, wald
+from .variation import Variation
 
 #: The share of its length that the other terms must leave a column for it to be tested.
 _REMNANT = 1e-7
@@ -43,7 +45,7 @@ def assess(fit: Fit) -> Findings:
     design, reference = fit.design, Reference.of(fit)
     problem = reference.problem
     dof = np.inf if problem.sigma is not None else max(problem.dof, 1)
-    if reference.deviations.size and problem.sigma is None:
+    if (reference.deviations.size or problem.elimination) and problem.sigma is None:
         dof = min(dof, fit.sigma_dof)
     table = _TestTable(
         design,
@@ -58,6 +60,10 @@ def assess(fit: Fit) -> Findings:
     residual_dofs = np.full(len(design.parameter_names), table.residual_dof)
     for at in _as_fitted(table, fit, names):
         residual_dofs[design.parameter_slices[at]] = fit.sigma_dof
+    if variation := Variation.of(fit):
+        residual_dofs = _with_few_levels(table, variation, residual_dofs)
+    for at, test in level_tests(reference):
+        table.tests[at] = test
     estimates, errors = table.coefficients
     squares = (estimates / np.where(errors > 0, errors, np.nan)) ** 2
     pvalues = tail(squares, np.ones(1), residual_dofs)
@@ -76,6 +82,16 @@ def assess(fit: Fit) -> Findings:
         aliased=names,
         diagnostics=diagnostics(fit),
     )
+
+
+def _with_few_levels(table: _TestTable, variation: Variation, dofs: FloatArray) -> FloatArray:
+    """Lower the `dofs` of coefficients that rest on random terms' variances, and their terms'."""
+    design = table.design
+    dofs = np.minimum(dofs, variation.dof(design.report, design.width, dofs.max()))
+    for at, (term, span) in enumerate(zip(design.terms, design.parameter_slices, strict=True)):
+        if term.plain and span.stop > span.start:
+            table.tests[at, 2] = tail(table.tests[at, 0], table.tests[at, 1], dofs[span].min())
+    return dofs
 
 
 def _free_terms(table: _TestTable, reference: Reference) -> None:
@@ -248,13 +264,14 @@ def _as_fitted(table: _TestTable, fit: Fit, aliases: tuple[str, ...]) -> list[in
     chosen = chosen if fit.prior.shrinks else []
     for at in chosen:
         span = np.arange(design.width)[design.slices[at]]
-        root = fit.covariance.of_some(span).root
+        root = fit.covariance.root[span]
         table.tests[at] = wald(fit.mean[span], root @ root.T, fit.sigma_dof)
     if design.intercept is not None:
         missing = np.isnan(table.coefficients[0, design.parameter_slices[design.intercept]]).all()
         if missing or (fit.prior.shrinks and unshrunk.issuperset(plain)):
             chosen.append(design.intercept)
     if chosen:
-        values = [design.report(fit.mean), np.sqrt(fit.covariance.variances(design.report))]
+        variances = replace(fit.covariance, levels=None).variances(design.report)
+        values = [design.report(fit.mean), np.sqrt(variances)]
         table.enter(design, chosen, np.array(values))
     return chosen

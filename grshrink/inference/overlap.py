@@ -1,7 +1,5 @@
 """Terms that others can stand in for: exactly (aliasing), or nearly (concurvity)."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -11,6 +9,7 @@ from ..algebra.covariance import squared_lengths
 from ..algebra.decomposition import RANK_TOLERANCE, decompose, svd
 from ..fitting.fit import Fit
 from ..problem.problem import Columns, Problem
+from ..reduction.levels import whole
 
 #: The share of a column's squared length that must lie in a null space for it to be involved.
 INVOLVED = 1e-8
@@ -18,13 +17,16 @@ INVOLVED = 1e-8
 _LINE_TOLERANCE = 1e-8
 #: Added to the eigenvalues of the terms' correlations, so that aliased terms come out as 1.
 _JITTER = 1e-9
+#: The width of model beyond which concurvity, which is cubic in it, leaves out random terms.
+_WIDEST = 2000
 
 
-def _all_columns(fit: Fit) -> tuple[Problem, Columns]:
-    """Give every term's working columns, on the rows as they are."""
+def _all_columns(fit: Fit, *, levels: bool = False) -> tuple[Problem, Columns]:
+    """Give every term's working columns, on the plain rows: with `levels`, random ones too."""
     everything = frozenset(range(len(fit.design.terms)))
-    problem = replace(
-        fit.problem, working=fit.problem.working.plain, unshrunk=everything, controls=()
+    design = whole(fit.problem.design) if levels else fit.problem.design
+    problem = Problem(
+        fit.problem.working.plain, design, everything, per_level=fit.problem.per_level
     )
     return problem, problem.unshrunk_columns
 
@@ -69,9 +71,10 @@ def concurvity(fit: Fit) -> pd.DataFrame:
     """Tabulate the share of each term's variation that all the other terms can reproduce.
 
     ``worst`` is the largest over the functions that the term can take, and ``observed`` is
-    that of the fitted one. For a plain column both are 1 − 1/VIF.
+    that of the fitted one. For a plain column both are 1 − 1/VIF. Random terms with very many
+    levels are left out.
     """
-    problem, columns = _all_columns(fit)
+    problem, columns = _all_columns(fit, levels=fit.design.width <= _WIDEST)
     design, mean = problem.design, (fit.best or fit).mean
     positions = [at for at in range(len(design.terms)) if at != design.intercept]
     bases = [decompose(columns.values[:, columns.term == at]).left for at in positions]
@@ -83,8 +86,8 @@ def concurvity(fit: Fit) -> pd.DataFrame:
             table, positions, bases, np.split(right, edges), strict=True
         ):
             if basis.size:
-                span = design.slices[at]
-                fitted = basis.T @ (problem.statistic.columns[:, span] @ mean[span])
+                own_mean = mean[(fit.best or fit).design.slices[at]]
+                fitted = basis.T @ (problem.statistic.columns[:, design.slices[at]] @ own_mean)
                 row[:] = _reproduced(own, strengths, fitted)
     index = pd.Index([design.terms[at].name for at in positions], name="term")
     return pd.DataFrame(table.clip(0, 1), index, ["worst", "observed"])

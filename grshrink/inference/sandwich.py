@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_bases.blocks import Block, FloatArray, IntArray, dense_all, multiply_all
 from grshrink_bases.errors import DataError, GRShrinkError, PriorError, unknown
 from grshrink_formulas import Design, Rows, Table
 
@@ -18,11 +18,12 @@ from ..algebra.decomposition import decompose, triangular
 from ..fitting.fit import Fit
 from ..problem import Posterior
 from ..problem.problem import Problem
+from ..reduction.levels import Elimination
 from ..reduction.passes import Chunk, reduce_rows
 from ..reduction.residuals import ALONE, LinearFit, chunk_rows
 from ..reduction.working import SAMPLE_ROWS, WorkingRows
 
-_Reader: TypeAlias = Callable[[Design, Table], tuple[Chunk, FloatArray, FloatArray]]
+_Reader: TypeAlias = Callable[[Design, Table], tuple[Chunk, list[Block], FloatArray]]
 
 COV_TYPES = ("nonrobust", "HC3", "cluster")
 
@@ -39,11 +40,23 @@ class Sandwich:
     clusters: IntArray | None = None  #: (n,) labels from 0
     _meats: dict[Design, FloatArray] = field(default_factory=dict, repr=False)
 
-    def meat(self, design: Design) -> FloatArray:
-        """Estimate the covariance of X'y, for the raw columns X of `design`, as a root (p, k)."""
+    def meat(self, design: Design, elimination: Elimination | None = None) -> FloatArray:
+        """Estimate the covariance of X'y, for the raw columns X of `design`, as a root (p, k).
+
+        With an `elimination` it is that of X'V⁻¹y, whose share from the effects is the model's.
+        """
         if design not in self._meats:
-            if self.clusters is None:
-                scores = partial(_hc3_scores, self._read, self.sigma)
+            if elimination:
+                u = elimination.spherical(elimination.sums.columns[:, :-2])
+                only = replace(design, terms=elimination.groups.terms)
+                effects = elimination.factor.each_level(elimination.factor.roots, u)
+                read = partial(_less_effects, self._read, self.working.reader, only, effects)
+                rows = reduce_rows(
+                    design, self.working.rows, partial(_hc3_scores, read, self.fit, self.sigma)
+                )
+                root = triangular(np.vstack([rows.columns, self.sigma * u]))
+            elif self.clusters is None:
+                scores = partial(_hc3_scores, self._read, self.fit, self.sigma)
                 root = reduce_rows(design, self.working.rows, scores).columns
             else:
                 root = self._cluster_scores(design, self.clusters)
@@ -78,8 +91,8 @@ class Sandwich:
         table, budget = self.working.rows.table, chunk_rows(design.width + self.fit.hat.shape[1])
 
         def rows_at(positions: IntArray) -> FloatArray:
-            chunk, *rest = self._read(design, table[positions])
-            return np.column_stack([chunk.weighted()[:, :-2], *rest])
+            chunk, own, residuals = self._read(design, table[positions])
+            return np.column_stack([chunk.weighted()[:, :-2], self.fit.loadings(own), residuals])
 
         sizes = np.bincount(clusters)[clusters]
         order = np.lexsort([clusters, sizes])
@@ -96,11 +109,15 @@ class Sandwich:
 
         The rest, which is zero under least squares, allows for the bias of shrinkage.
         """
-        design, hat, covariance = posterior.design, posterior.hat, posterior.covariance
-        columns = posterior.problem.working.statistic(design).columns
+        problem, hat, covariance = posterior.problem, posterior.hat, posterior.covariance
+        if widening := problem.widening:
+            hat, covariance = hat[widening.others], widening.narrowed(covariance)
+        design = problem.design if widening else posterior.design
+        columns = (problem.statistic if widening else problem.working.statistic(design)).columns
         bias = _less(covariance.root, self.sigma * hat @ (columns @ hat).T)
-        root = np.hstack([hat @ (hat.T @ self.meat(design)), bias])
-        return replace(covariance, root=triangular(root.T).T)
+        root = np.hstack([hat @ (hat.T @ self.meat(design, problem.elimination)), bias])
+        covariance = replace(covariance, root=triangular(root.T).T)
+        return widening.covariance(covariance, self.sigma) if widening else covariance
 
     def noise(self, problem: Problem) -> FloatArray:
         """Estimate the covariance of the errors in the rows of `problem`, as a root (r, k)."""
@@ -108,7 +125,8 @@ class Sandwich:
         lengths = np.sqrt(squared_lengths(columns.T))
         lengths[lengths == 0] = 1
         left, _, _, inverse = decompose(columns / lengths)
-        return np.asarray(left @ (inverse.T @ (self.meat(problem.design) / lengths[:, None])))
+        meat = self.meat(problem.design, problem.elimination)
+        return np.asarray(left @ (inverse.T @ (meat / lengths[:, None])))
 
 
 def _read(
@@ -117,20 +135,34 @@ def _read(
     fit: LinearFit,
     design: Design,
     table: Table,
-) -> tuple[Chunk, FloatArray, FloatArray]:
-    """Give the weighted columns of `design`, and the fit's loadings and residuals."""
+) -> tuple[Chunk, list[Block], FloatArray]:
+    """Give the weighted columns of `design`, and the fit's own columns and residuals."""
     own = reader(fit.design, table).unweighted()
     chunk = own if design is fit.design else reader(design, table).unweighted()
-    return chunk, fit.loadings(own.blocks[:-2]), whitened(table)
+    return chunk, own.blocks[:-2], whitened(table)
 
 
-def _hc3_scores(read: _Reader, sigma: float, design: Design, table: Table) -> Chunk:
+def _less_effects(
+    read: _Reader,
+    reader: Callable[[Design, Table], Chunk],
+    only: Design,
+    effects: FloatArray,
+    design: Design,
+    table: Table,
+) -> tuple[Chunk, list[Block], FloatArray]:
+    """Take from the columns what the `effects` of the terms in `only` fit of them, giving V⁻¹X."""
+    (blocks, _), own, residuals = read(design, table)
+    fitted = multiply_all(reader(only, table).unweighted().blocks[:-2], effects)
+    return Chunk([dense_all(blocks[:-2]) - fitted, *blocks[-2:]], None), own, residuals
+
+
+def _hc3_scores(read: _Reader, fit: LinearFit, sigma: float, design: Design, table: Table) -> Chunk:
     """Multiply each row by its residual over 1 − leverage.
 
     The residual of a row that is fitted by itself says nothing, so σ stands in for it.
     """
-    chunk, loadings, residuals = read(design, table)
-    rest = 1 - squared_lengths(loadings)
+    chunk, own, residuals = read(design, table)
+    rest = 1 - fit.leverages(own)
     return chunk.scaled(np.where(rest > ALONE, residuals / rest.clip(ALONE), sigma))
 
 

@@ -28,7 +28,7 @@ class Counterpart(NamedTuple):
 class Prior(ABC):
     """A way from a problem to a posterior. Subclasses are frozen dataclasses of their options."""
 
-    #: Whether ``unshrunk="auto"`` leaves the plain terms beside a smooth unshrunk.
+    #: Whether ``unshrunk="auto"`` leaves the plain terms beside a smooth or a group unshrunk.
     frees_plain_terms: ClassVar[bool] = False
     #: Whether the fit also gets what the published models lack: controls and a model of the noise.
     is_default: ClassVar[bool] = False
@@ -38,6 +38,11 @@ class Prior(ABC):
     @property
     def has_evidence(self) -> bool:
         """Whether the posterior comes with an evidence fit for ``mix`` to weigh bases by."""
+        return False
+
+    @property
+    def fits_variances(self) -> bool:
+        """Whether it fits the covariances of random terms, which it then never sees as columns."""
         return False
 
     @property

@@ -45,6 +45,10 @@ class Ridge(Prior):
     def has_evidence(self) -> bool:
         return self.penalty != "gcv"
 
+    @property
+    def fits_variances(self) -> bool:
+        return self.penalty == "evidence"
+
     def posterior(self, problem: Problem) -> Posterior:
         if self.penalty == "evidence":
             # The prior on log λ is flat unless the columns can interpolate, which invites σ = 0.

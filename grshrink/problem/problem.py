@@ -8,7 +8,7 @@ columns, as REML does. A prior then solves a regression in which everything is s
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,13 @@ from grshrink_formulas import Design, Rows
 
 from ..algebra.covariance import Covariance, squared_lengths
 from ..algebra.decomposition import Decomposition, decompose
+from ..reduction.levels import Elimination
 from ..reduction.passes import Statistic
 from ..reduction.residuals import LinearFit
 from ..reduction.working import WorkingRows
 from .columns import ColumnMap, Group, encode
 from .estimate import Components, Estimate, Solution
+from .levels import Widening, eliminating
 
 
 class Columns(NamedTuple):
@@ -56,13 +58,29 @@ class Problem:
     start: tuple[FloatArray, ...] = ()
     #: The raw columns beyond which the smooths together may not grow, if that is a provisional few.
     room: int | None = None
+    #: Whether random terms are integrated out. `design` then holds stand-ins with their variances.
+    eliminates: bool = False
+
+    def __post_init__(self) -> None:
+        if self.eliminates:
+            object.__setattr__(self, "design", eliminating(self.design, self.unshrunk))
 
     def with_bases(self, bases: Mapping[int, Basis]) -> "Problem":
         """Pose the problem with other bases for the terms at these positions."""
         return replace(self, design=self.design.with_bases(bases), controls=())
 
     @cached_property
+    def elimination(self) -> Elimination | None:
+        return Elimination.of(self.working, self.design) if self.eliminates else None
+
+    @cached_property
+    def widening(self) -> Widening | None:
+        return Widening(self.design, self.elimination) if self.elimination else None
+
+    @cached_property
     def statistic(self) -> Statistic:
+        if self.elimination:
+            return self.elimination.statistic
         return self.working.statistic(self.design)
 
     @property
@@ -72,7 +90,7 @@ class Problem:
 
     @property
     def nobs(self) -> int:
-        return self.statistic.nobs
+        return self.working.rows.nobs
 
     @property
     def dof(self) -> int:
@@ -191,7 +209,7 @@ class Problem:
             log_evidence += statistic.log_weights * self.dof / (2 * self.nobs)
         terms = np.concatenate([self.unshrunk_columns.term, self.term])
         edf = np.concatenate([squared_lengths(fixed.right), smoother.edf])
-        return Posterior(
+        posterior = Posterior(
             design=self.design,
             mean=centre + self.lift(estimate.mean[:, None])[:, 0],
             covariance=self._lift_covariance(estimate.covariance).widened(estimate.sigma * free),
@@ -209,6 +227,7 @@ class Problem:
             problem=self,
             estimate=estimate,
         )
+        return posterior.with_effects(self.widening) if self.widening else posterior
 
     @cached_property
     def _free(self) -> FloatArray:
@@ -303,7 +322,31 @@ class Posterior(Solution):
 
     @property
     def linear(self) -> LinearFit:
-        return LinearFit(self.design, self.mean, self.hat)
+        widening = self.problem.widening
+        return LinearFit(self.design, self.mean, self.hat, widening.levels if widening else None)
+
+    def with_effects(self, widening: Widening) -> "Posterior":
+        """Add the eliminated terms' effects. Each term counts as one component."""
+        hat, positions = widening.root(self.hat), np.array(widening.elimination.groups.positions)
+        edf, term_edf, blank = widening.edf(hat), self.term_edf.copy(), positions * np.nan
+        term_edf[positions] = edf
+        added = Components(blank, blank, edf, blank, positions, positions >= 0)
+        columns: list[Any] = list(map(np.concatenate, zip(self.components, added, strict=True)))
+        log_evidence = self.log_evidence
+        if log_evidence is not None:
+            log_evidence += widening.tilt_squares(self.mean) / (2 * self.sigma**2)
+        return replace(
+            self,
+            design=widening.design,
+            mean=widening.mean(self.mean),
+            covariance=widening.covariance(self.covariance, self.sigma),
+            hat=hat,
+            term_edf=term_edf,
+            components=Components(*columns),
+            column_means=widening.joined(self.column_means),
+            sigma_dof=max(self.sigma_dof - edf.sum(), 1.0),
+            log_evidence=log_evidence,
+        )
 
     @cached_property
     def working_squares(self) -> float:

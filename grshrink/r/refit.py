@@ -12,6 +12,7 @@ from grshrink_bases.errors import DataError, GRShrinkError, PriorError
 from .. import priors
 from ..fitting.fit import Fit
 from ..fitting.mixing import mix_position
+from ..fitting.scoring.predictors import weights_of
 from ..priors.base import Counterpart
 from ..reduction.residuals import net_response
 from ..results import FitResults
@@ -47,6 +48,8 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
     if results.ar1:
         raise GRShrinkError("crosscheck assumes independent errors. Fit again with ar1=None.")
     problem, design = posterior.problem, posterior.design
+    if problem.elimination and not posterior.family.linear:
+        raise GRShrinkError("crosscheck takes random terms only with a Gaussian response.")
     if problem.nobs * design.width > _MOST_CELLS:
         raise DataError(
             f"R would need {problem.nobs} rows by {design.width} columns at once, over the limit "
@@ -54,9 +57,21 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
         )
 
     table = problem.working.rows.table
-    raw, weights = dense_all(design.blocks(table)), table.weights
+    raw = dense_all(design.blocks(table))
     parts = problem.unshrunk_columns, problem.shrunk_columns
     free, shrunk = (part.coding.lift(np.eye(len(part.term))) for part in parts)
+    y, weights = net_response(table, problem.statistic.shift), weights_of(table)
+    rows = raw
+    if widening := problem.widening:  # each effect is a free column, with its prior as one more row
+        factor = widening.elimination.factor
+        unit = np.eye(factor.gram.spans[-1].stop)
+        effects, priors_rows = (
+            widening.joined(np.zeros((len(free), len(unit))), factor.each_level(each, unit))
+            for each in (factor.roots, [np.linalg.inv(root).T for root in factor.roots])
+        )
+        free, shrunk = np.hstack([widening.joined(free), effects]), widening.joined(shrunk)
+        rows = np.vstack([raw, priors_rows.T])
+        y, weights = np.append(y, 0 * unit[0]), np.append(weights, np.ones(len(unit)))
     method = (
         prior.in_r(posterior)
         if problem.X.any()
@@ -67,23 +82,22 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
             f"R has no exact counterpart of {priors.label(prior)}. crosscheck serves Beta(a, b) "
             f"and: {', '.join(name for name in priors.NAMED if name != 'dp')}."
         )
-    arguments = {
-        "y": net_response(table, problem.statistic.shift),
-        "free": raw @ free,
-        "X": raw @ shrunk,
-        "weights": np.ones(len(raw)) if weights is None else weights,
-    }
+    arguments = {"y": y, "free": rows @ free, "X": rows @ shrunk, "weights": weights}
     against, refit, options, packages = _for_family(posterior, method)
     session.require(*packages)
     theirs = session.call(_CODE, scripts=_SCRIPTS, refit=refit, arguments=arguments | options)
+    if widening:  # R counts a whole degree of freedom for each of those columns
+        counted = np.sum(theirs.pop("edf", theirs.get("total_edf")))
+        eliminated = posterior.term_edf[list(widening.elimination.groups.positions)].sum()
+        theirs["total_edf"] = counted - len(unit) + eliminated
     pairs = _pairs(results, posterior, theirs, raw, np.hstack([free, shrunk]))
 
-    rows = {}
+    found = {}
     for quantity, (ours, expected) in pairs.items():
         difference = np.abs(np.asarray(ours) - expected).max()
-        rows[quantity] = difference, difference / (np.abs(expected).max() or 1), against
+        found[quantity] = difference, difference / (np.abs(expected).max() or 1), against
     columns = ["difference", "relative", "against"]
-    return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("quantity")
+    return pd.DataFrame.from_dict(found, "index", columns=columns).rename_axis("quantity")
 
 
 def _for_family(posterior: Fit, method: Counterpart) -> Counterpart:

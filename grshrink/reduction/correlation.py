@@ -145,6 +145,7 @@ class Markov(Correlated):
         return Chunk([_merged(*pair) for pair in zip(one.blocks, other.blocks, strict=True)], None)
 
     def influence(self, fit: LinearFit) -> FloatArray:
+        fit = fit.written_out()
         table, linked = self.rows.table, np.flatnonzero(self._correlations)
         following, onward = np.arange(len(table)), np.zeros(len(table))
         following[self._previous[linked]] = linked

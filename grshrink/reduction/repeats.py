@@ -74,7 +74,7 @@ class Repeated(Correlated):
         return means - noise * surprises, 1 - self.nugget - noise * (1 - noise / deviations**2)
 
     def _split(self, design: Design) -> tuple[FloatArray, FloatArray]:
-        if (key := self._key(design)) not in self.splits:
+        if (key := self.key(design)) not in self.splits:
             timeline, width = self.timeline, design.width + 2
             means, size = np.zeros((len(timeline.gaps), width)), chunk_rows(width)
             for at in np.split(timeline.order, range(size, len(timeline.order), size)):
@@ -93,7 +93,7 @@ class Repeated(Correlated):
         return Chunk([rows[:, :-2], rows[:, -2:-1], rows[:, -1:]], None)
 
     def _read(self, design: Design, table: Table) -> Chunk:
-        if (key := ("shared", self._key(design))) not in self._known:
+        if (key := ("shared", self.key(design))) not in self._known:
             self._known[key] = self._shared(self._split(design)[0])
         return self._moved(self.nugget**-0.5, self._known[key], design, table)
 
@@ -102,6 +102,7 @@ class Repeated(Correlated):
         return triangular(np.vstack([within / np.sqrt(self.nugget), self._innovations(means)]))
 
     def influence(self, fit: LinearFit) -> FloatArray:
+        fit = fit.written_out()
         timeline, nugget, table = self.timeline, self.nugget, self.inner.rows.table
         errors, sizes = self.inner.all_residuals(fit), timeline.sizes
         means = np.column_stack(

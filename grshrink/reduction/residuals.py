@@ -6,9 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from grshrink_bases.blocks import Block, FloatArray, multiply_all, shape
+from grshrink_bases.errors import DataError
 from grshrink_formulas import Design, Table
+from grshrink_formulas.limits import MAX_CROSSED_EFFECTS
 
 from ..algebra.covariance import squared_lengths
+from ..algebra.sparse import SparseRoot
 
 _CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**20
 #: A row whose leverage is within this of 1 is fitted by a coefficient of its own.
@@ -68,19 +71,36 @@ class LinearFit(NamedTuple):
     design: Design
     mean: FloatArray  #: (p,)
     hat: FloatArray  #: (p, j) with coefficients = hat @ hat.T @ X.T @ W @ y
+    levels: SparseRoot | None = None  #: further columns of `hat`, for eliminated terms
 
     def without_leverage(self) -> "LinearFit":
-        return self._replace(hat=self.hat[:, :0])
+        return self._replace(hat=self.hat[:, :0], levels=None)
+
+    def written_out(self) -> "LinearFit":
+        """Move `levels` into `hat`."""
+        if self.levels is None:
+            return self
+        if self.levels.own.shape[1] + len(self.levels.crossed) > MAX_CROSSED_EFFECTS:
+            raise DataError(
+                f"With correlated errors, leverages are for at most {MAX_CROSSED_EFFECTS:,} "
+                "random effects."
+            )
+        return self._replace(hat=np.hstack([self.hat, *self.levels.factors()]), levels=None)
+
+    def leverages(self, blocks: Sequence[Block]) -> FloatArray:
+        """Give the smoother's diagonal for rows of weight 1."""
+        leverages = squared_lengths(self.loadings(blocks))
+        return leverages + self.levels.at_rows(blocks).variances() if self.levels else leverages
 
     def loadings(self, blocks: Sequence[Block]) -> FloatArray:
-        """Give L (n, j), such that L L' is the smoother for rows of weight 1."""
+        """Give L (n, j), such that L L' is the smoother for rows of weight 1, less `levels`."""
         if not self.hat.size:
             return np.empty((shape(blocks[0])[0], 0))
         return multiply_all(blocks, self.hat)
 
     def influence(self, table: Table) -> FloatArray:
         """Give the leverages and leave-one-out residuals, (n, 2), of independent rows."""
-        leverages = squared_lengths(self.loadings(self.design.blocks(table)))
+        leverages = self.leverages(self.design.blocks(table))
         leverages *= 1 if table.weights is None else table.weights
         errors = residuals(self.design, self.mean, table)
         return np.column_stack([leverages, errors / unless_alone(1 - leverages)])

@@ -3,16 +3,15 @@
 A family, a model of the noise and a series all do one thing. From the rows and the current fit
 they make a working response and weights, and the prior is fitted again. `WorkingRows` is the
 outcome of one such step. It never changes, so it keeps the statistic of each design that it has
-been asked about. A subclass may also combine rows, as whitening a series does, or eliminate a
-grouped term level by level: all that a prior needs is a `Statistic` with the right cross-products
-and log determinant.
+been asked about. A subclass may also combine rows, as whitening a series does: all that a prior
+needs is a `Statistic` with the right cross-products and log determinant.
 """
 
 import operator
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,6 +37,8 @@ _FINE_WIDTH = 90
 #: The size of a sample of the rows, which tells a standard deviation to about a hundredth.
 SAMPLE_ROWS = 2**14
 
+_Kept = TypeVar("_Kept")
+
 
 @dataclass(frozen=True, eq=False)
 class WorkingRows:
@@ -48,6 +49,8 @@ class WorkingRows:
     parent: "WorkingRows | None" = None  #: the model's own rows, unless these are they
     #: As how many Gaussian rows these count, where thresholds count rows; None for their number.
     information: float | None = None
+    #: Whether each table's last numbers are σ² times the log weight's slope in the predictor.
+    tilted: bool = False
     _known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -71,6 +74,17 @@ class WorkingRows:
             function = partial(_given, np.asfortranarray(rows.map(function, size)))
         rows = rows.transform(partial(_with_response, function))
         return WorkingRows(rows, shift, self.plain, information)
+
+    def with_tilt(self, slopes: Callable[[Table], FloatArray]) -> "WorkingRows":
+        """Add the `slopes` that random terms need under a family: see `levels`."""
+        return replace(self, rows=self.rows.transform(partial(_with_numbers, slopes)), tilted=True)
+
+    def remembered(self, key: Hashable, compute: Callable[[], _Kept]) -> _Kept:
+        """Compute something of these rows once."""
+        if key not in self._known:
+            self._known[key] = compute()
+        kept: _Kept = self._known[key]
+        return kept
 
     @cached_property
     def sample(self) -> Table:
@@ -96,7 +110,7 @@ class WorkingRows:
 
     def squares(self, fit: LinearFit) -> float:
         """Sum the squares of `residuals`, without a pass if the design has been reduced."""
-        if statistic := self._known.get(self._key(fit.design)):
+        if statistic := self._known.get(self.key(fit.design)):
             mean = shifted(fit.design, fit.mean, self.shift)
             return float(((statistic.response - statistic.columns @ mean) ** 2).sum())
         size = chunk_rows(evaluation_cost(fit.design))
@@ -105,14 +119,14 @@ class WorkingRows:
 
     def statistic(self, design: Design) -> Statistic:
         """Give the statistic of `design`. It does not depend on what was asked before."""
-        if (key := self._key(design)) not in self._known:
-            self._known[key] = replace(self._reduced(design), shift=self.shift)
-        statistic: Statistic = self._known[key]
-        return statistic
+        return self.remembered(
+            self.key(design), lambda: replace(self._reduced(design), shift=self.shift)
+        )
 
     @staticmethod
-    def _key(design: Design) -> Hashable:
-        return tuple((term.name, term.basis) for term in design.terms)
+    def key(design: Design) -> Hashable:
+        """Identify a design by its columns."""
+        return tuple((term.name, term.basis, term.width) for term in design.terms)
 
     def _reduced(self, design: Design) -> Statistic:
         """Reduce the rows. A pass takes as long with many knots as with few.
@@ -145,6 +159,10 @@ def _given(values: FloatArray, _: Table) -> FloatArray:
 def _with_response(function: Callable[[Table], FloatArray], table: Table) -> Table:
     response, weights = function(table).T
     return replace(table, response=response, weights=weights)
+
+
+def _with_numbers(function: Callable[[Table], FloatArray], table: Table) -> Table:
+    return replace(table, numbers=np.vstack([table.numbers, function(table)]))
 
 
 def _sum_of_squares(function: Callable[[Table], FloatArray], table: Table) -> float:

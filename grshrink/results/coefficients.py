@@ -26,7 +26,7 @@ class CoefficientResults(OverallResults):
 
     @cached_property
     def _marginals(self) -> Marginals:
-        return Marginals.of(self.record, self.record.design.report)
+        return Marginals.of(self.record, self.record.design.report, levelwise=True)
 
     @property
     def _unshrunk(self) -> Marginals:

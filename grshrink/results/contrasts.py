@@ -20,7 +20,7 @@ class TTest(ContrastResults):  # type: ignore[misc]
 
     def __init__(self, marginals: Marginals, null: FloatArray) -> None:
         effect, sd, dof, _ = self._marginals = marginals
-        super().__init__(effect=effect, t=marginals.t(null), sd=sd, df_denom=dof)
+        super().__init__(effect=effect, t=marginals.t(null), sd=sd, df_denom=np.min(dof))
         self.pvalue = np.squeeze(marginals.pvalues(null))
 
     def conf_int(self, alpha: float = 0.05) -> FloatArray:
@@ -50,8 +50,9 @@ def t_test(record: Record, given: Any) -> TTest:
 
 def wald_test(record: Record, given: Any, use_f: bool | None) -> Any:
     combine, marginals, null = _constrain(record, given)
-    use_f = bool(np.isfinite(record.sigma_dof)) if use_f is None else use_f
-    dof = _denominator_dof(record) if use_f else np.inf
+    least = float(np.min(marginals.dof))
+    use_f = bool(np.isfinite(least)) if use_f is None else use_f
+    dof = (least if record.variation else _denominator_dof(record)) if use_f else np.inf
     statistic, rank, pvalue = wald(
         marginals.estimate - null, record.covariance.matrix(combine), dof
     )

@@ -1,24 +1,30 @@
 """One term's contribution to the mean, or its derivative, as a tidy table."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
-from grshrink_bases.blocks import Block, FloatArray, IntArray, dense, split_by
+from grshrink_bases.blocks import Block, FloatArray, IntArray, dense, multiply, shape, split_by
 from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
 from grshrink_formulas import Design, Table
+from grshrink_formulas.terms.random import RandomTerm
 
 from ..reduction.residuals import chunk_rows, residuals
 from . import intervals
 from .extrapolation import Extrapolation, FittedSmooth
 from .query import Query
+from .random import between_levels
 from .record import Record
 
 STATISTICS = ("effect", "se", "lower", "upper", "simultaneous_lower", "simultaneous_upper")
 
 _POINTS = {1: 200, 2: 40}
+#: The points that all the levels of a random term share, and the most numbers written out for one.
+_LEVEL_POINTS, _MOST_CELLS = 100_000, 4_000_000
 
 
 def tabulate(
@@ -45,14 +51,15 @@ def tabulate(
     names = ["derivative" if order else "effect", *STATISTICS[1:]]
     if data is None:
         variables, block, added = _on_grid(design, position, points, order, axis)
-        chosen, columns = _linear_map(record, position, block, None, order)
-        values = _statistics(record, chosen, columns, added, alpha)
+        values = _summarised(record, position, block, None, order, added, alpha)
         return _joined(variables, pd.DataFrame(values, columns=names))
     new = design.term_rows(position, data)
     table = new.rows.table
     block = design.term_block(position, table, order, axis)
     added = term.variance(table, order, axis) if isinstance(term, FittedSmooth) else 0.0
-    values = _statistics(record, *_linear_map(record, position, block, table, order), added, alpha)
+    if term.exchangeable:
+        added = between_levels(record, table, set(range(len(design.terms))) - {position})
+    values = _summarised(record, position, block, table, order, added, alpha)
     frame = _joined(_variables(design, position, table), pd.DataFrame(values, columns=names))
     return _lined_up(frame, Query(new.rows, new.index, new.complete))
 
@@ -62,13 +69,40 @@ def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
     design, position = _fitted(record), record.design.find(name)
 
     def compute(table: Table) -> FloatArray:
-        chosen, columns = _linear_map(record, position, design.term_block(position, table), table)
-        effect = columns @ record.mean[chosen]
+        block = design.term_block(position, table)
+        if design.terms[position].exchangeable:
+            effect = multiply(block, record.mean[design.slices[position]])
+        else:
+            chosen, columns = _linear_map(record, position, block, table)
+            effect = columns @ record.mean[chosen]
         return np.column_stack([effect, effect + residuals(design, record.mean, table)])
 
-    values = query.rows.map(compute, chunk_rows(design.terms[position].width))
+    values = query.rows.map(compute, chunk_rows(min(design.terms[position].width, 4096)))
     statistics = pd.DataFrame(values, columns=["effect", "partial_residual"])
     return _lined_up(_joined(_variables(design, position, query.rows.table), statistics), query)
+
+
+def _summarised(
+    record: Record,
+    position: int,
+    block: Block,
+    table: Table | None,
+    order: int,
+    added: FloatArray | float,
+    alpha: float,
+) -> FloatArray:
+    """Give the `STATISTICS`. With many levels, a simultaneous band is a bound, not simulated."""
+    term, span = record.design.terms[position], record.design.slices[position]
+    if not term.exchangeable or term.width * max(shape(block)[0], 4000) <= _MOST_CELLS:
+        return _statistics(
+            record, *_linear_map(record, position, block, table, order), added, alpha
+        )
+    effect = multiply(block, record.mean[span])
+    se = np.sqrt(record.covariance.of_some(np.arange(span.start, span.stop)).of_rows(block) + added)
+    band = intervals.pointwise(record, effect, se, alpha)
+    reach = se * np.sqrt(special.chdtri(term.width // term.copies, alpha / term.copies))
+    lower, upper = np.minimum(effect - reach, band[:, 0]), np.maximum(effect + reach, band[:, 1])
+    return np.column_stack([effect, se, band, lower, upper])
 
 
 def _fitted(record: Record) -> Design:
@@ -130,6 +164,8 @@ def _on_grid(
     if not term.has_grid:
         raise FormulaError(f"{term.name} has no natural grid: pass the data to evaluate it at.")
     limits = term.bounds if term.basis is None else term.basis.limits
+    if isinstance(term, RandomTerm) and not points:
+        points = int(np.clip(_LEVEL_POINTS // term.copies, 2, 50))
     lines = [np.linspace(*ends, points or _POINTS[len(limits)]) for ends in limits]
     grid = np.column_stack([a.ravel() for a in np.meshgrid(*lines, indexing="ij")] or [np.ones(1)])
     cells, grid = np.repeat(np.arange(term.copies), len(grid)), np.tile(grid, (term.copies, 1))
@@ -142,6 +178,8 @@ def _on_grid(
     if isinstance(term, FittedSmooth):
         where = grid, cells, None, order, axis
         return variables, term.at(*where), term.variance_at(*where)
+    if isinstance(term, RandomTerm):
+        return variables, split_by(term.effects_at(grid[:, : len(limits)]), cells, term.copies), 0.0
     block = term.basis.block(grid, order, axis) if term.basis else grid - (term.shift or 0.0)
     return variables, split_by(block, cells, term.copies) if sizes else block, 0.0
 
@@ -167,6 +205,9 @@ def _statistics(
     se = np.sqrt(record.covariance.of_some(chosen).of_rows(columns) + added)
     wide = record.for_whole_curves()
     wide_se = np.sqrt(wide.covariance.of_some(chosen).of_rows(columns) + added)
+    if wide.covariance.levels:  # draws of every level would take far more than these need
+        wide = replace(wide, mean=wide.mean[chosen], covariance=wide.covariance.of_some(chosen))
+        chosen = np.arange(len(chosen))
     errors, draws = intervals.simulated_errors(wide)[chosen], intervals.pooled_draws(record)
     draws = None if draws is None else draws[chosen]
     if np.any(added):

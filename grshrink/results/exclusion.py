@@ -45,6 +45,7 @@ def without(record: Record, positions: list[int]) -> Record:
 
     return replace(
         record,
+        excluded=tuple(positions),
         mean=moved(record.mean),
         covariance=replace(record.covariance.scaled(kept), root=moved(record.covariance.root.T).T),
         allowance=None if record.allowance is None else moved(record.allowance.T).T,

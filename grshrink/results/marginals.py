@@ -25,18 +25,27 @@ class Marginals(NamedTuple):
     draws: FloatArray | None = None  #: (k, size)
 
     @classmethod
-    def of(cls, record: Record, linear: Linear, estimate: FloatArray | None = None) -> "Marginals":
+    def of(
+        cls,
+        record: Record,
+        linear: Linear,
+        estimate: FloatArray | None = None,
+        *,
+        levelwise: bool = False,
+    ) -> "Marginals":
         """Describe a `linear` map of the raw coefficients.
 
-        With `estimate`, the map is the gradient of quantities that have those values.
+        With `estimate`, the map is the gradient of quantities that have those values. `levelwise`
+        is as for `Covariance.variances`.
         """
         centre = linear(record.mean[:, None])[:, 0]
         estimate = centre if estimate is None else estimate
-        se, draws = np.sqrt(record.covariance.variances(linear)), intervals.pooled_draws(record)
+        se = np.sqrt(record.covariance.variances(linear, levelwise=levelwise))
+        draws = intervals.pooled_draws(record)
         if draws is not None:
             draws = linear(draws) + (estimate - centre)[:, None]
             draws[np.abs(draws) < 1e-10 * se[:, None]] = 0  # tied coefficients, but for rounding
-        return cls(estimate, se, record.sigma_dof, draws)
+        return cls(estimate, se, record.dof(linear), draws)
 
     def t(self, null: FloatArray | float = 0.0) -> FloatArray:
         return np.asarray((self.estimate - null) / np.where(self.se > 0, self.se, np.inf))

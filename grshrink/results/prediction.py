@@ -15,6 +15,7 @@ from grshrink_formulas import Table
 from ..reduction.residuals import chunk_rows, evaluation_cost, fitted, linear_predictor
 from . import intervals
 from .query import Query, error_variances, forecasting
+from .random import between_levels, level_dof
 from .record import Record
 
 
@@ -104,7 +105,7 @@ class Prediction:
         record, mean = self._record, self.predicted_mean[:, None]
         if (draws := intervals.pooled_draws(record)) is None:
             se = (self.se_obs if obs else self.se_mean)[:, None]
-            scores = special.stdtrit(record.sigma_dof, q)
+            scores = self._scores(q, obs)
             if obs and record.noise.shape is not None:
                 scores = scores + self.var_resid[:, None] / se**2 * record.noise.excess(
                     special.ndtri(q)
@@ -122,10 +123,31 @@ class Prediction:
 
         return (self._with_errors if obs else self._query).map(quantiles, draws.shape[1])
 
+    def _scores(self, q: FloatArray, obs: bool) -> FloatArray:
+        """Give t's quantiles. A row of a new level has the few degrees of freedom of the levels."""
+        record = self._record
+        if not any(term.exchangeable for term in record.design.terms):
+            return np.asarray(special.stdtrit(record.sigma_dof, q))
+        dof = self._query.map(partial(level_dof, record), 1)
+        share = self.var_pred_mean / self.se_obs**2 if obs else 1.0
+        few = np.flatnonzero(dof < record.sigma_dof)
+        spread = (share**2 / dof + (1 - share) ** 2 / record.sigma_dof)[few, None]
+        scores = np.tile(special.stdtrit(record.sigma_dof, q), (len(dof), 1))
+        scores[few] = special.stdtrit(np.minimum(1 / (spread + 1e-15), record.sigma_dof), q)
+        return scores
+
     def _misses(self, table: Table, size: int) -> FloatArray | float:
-        """Draw the errors of extrapolation, which all the rows share."""
+        """Draw the errors of extrapolation, which all the rows share, and new levels' effects.
+
+        Rows may or may not share a new level, and a band is widest if they do not.
+        """
         variances = self._record.extrapolation.variance(table)
-        return np.sqrt(variances)[:, None] * _normals(size, seed=1) if variances.any() else 0.0
+        misses = np.sqrt(variances)[:, None] * _normals(size, seed=1) if variances.any() else 0.0
+        if not (between := between_levels(self._record, table)).any():
+            return misses
+        rng = np.random.default_rng(len(table))
+        normals = rng.permuted(np.tile(_normals(size), (len(table), 1)), axis=1)
+        return np.asarray(misses + np.sqrt(between)[:, None] * normals)
 
     def _band(self, obs: bool, alpha: float) -> FloatArray:
         record, errors = self._record, intervals.simulated_errors(self._record)
@@ -161,7 +183,8 @@ COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", 
 
 def _variances(record: Record, table: Table) -> FloatArray:
     beyond = record.extrapolation
-    return record.covariance.of_rows(*beyond.blocks(table)) + beyond.variance(table)
+    added = beyond.variance(table) + between_levels(record, table)
+    return record.covariance.of_rows(*beyond.blocks(table)) + added
 
 
 def _normals(size: int, seed: int = 0) -> FloatArray:

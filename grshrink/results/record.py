@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 
+from ..algebra.covariance import Linear
 from ..fitting.fit import Fit, Outcome, shared
 from ..inference.undersmoothing import allowance
+from ..inference.variation import Grouping, Variation
 from ..priors import label
 from .extrapolation import Extrapolation
 
@@ -25,22 +28,43 @@ class Record(Outcome):
     term_shrunk: Mask
     nobs: int
     dropped: int
+    variation: Variation | None = None  #: of any random terms that were eliminated
+    excluded: tuple[int, ...] = ()  #: the terms that a prediction leaves out
 
     @classmethod
     def of(cls, fit: Fit) -> "Record":
         problem = fit.problem
         shrunk = np.full(len(problem.design.terms), fit.prior.shrinks)
         shrunk[list(problem.unshrunk)] = False
+        spans = (fit.design if problem.eliminates else problem.design).parameter_slices
+        covariance, wider = fit.covariance.compact(), allowance(fit)
+        if wider is not None and fit.problem.widening and covariance is not fit.covariance:
+            wider = fit.problem.widening.joined(wider[fit.problem.widening.others])
+        kept: dict[str, Any] = shared(fit, Outcome) | {"covariance": covariance}
         return cls(
-            **shared(fit, Outcome),
+            **kept,
             prior=label(fit.prior),
-            allowance=allowance(fit),
+            allowance=wider,
             sigma_given=fit.tested.sigma is not None,
-            term_columns=np.array([s.stop - s.start for s in problem.design.parameter_slices]),
+            term_columns=np.array([s.stop - s.start for s in spans]),
             term_shrunk=shrunk,
             nobs=problem.nobs,
             dropped=problem.rows.dropped,
+            variation=Variation.of(fit),
         )
+
+    @cached_property
+    def groupings(self) -> tuple[Grouping, ...]:
+        """The variation between each random term's levels."""
+        known = {each.position: each for each in self.variation.groupings} if self.variation else {}
+        random = (at for at, term in enumerate(self.design.terms) if term.exchangeable)
+        return tuple(known.get(at) or Grouping.from_effects(self, at) for at in random)
+
+    def dof(self, linear: Linear) -> FloatArray | float:
+        """Give the degrees of freedom of t for each entry of ``linear(coefficients)``."""
+        if self.variation is None:
+            return self.sigma_dof
+        return self.variation.dof(linear, self.design.width, self.sigma_dof)
 
     @cached_property
     def extrapolation(self) -> Extrapolation:

@@ -9,7 +9,7 @@ import pandas as pd
 from grshrink_bases.errors import GRShrinkError
 
 from ..reduction.residuals import fitted
-from . import effects, intervals
+from . import effects, intervals, random
 from .coefficients import CoefficientResults
 from .query import forecasting
 from .report import Summary
@@ -41,6 +41,21 @@ class FitResults(CoefficientResults, RowResults):
         """
         model, names = super().model, list(self.record.design.parameter_names)
         return model if model.exog_names == names else GrownModel(model, names)
+
+    @property
+    def variances(self) -> pd.DataFrame:
+        """The sd of each random component and of the residual, with 95% limits."""
+        return random.variances(self.record)
+
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """The correlations between the components of each random term, with 95% limits."""
+        return random.correlations(self.record)
+
+    @property
+    def random_effects(self) -> pd.DataFrame:
+        """Each level's predicted effects, with their standard errors and 95% limits."""
+        return random.random_effects(self.record)
 
     def sample(self, size: int = 1000, exog: Any = None, *, seed: int = 0) -> Any:
         """Draw from the posterior, a draw to a row: coefficients, or the mean at `exog`."""

@@ -39,7 +39,7 @@ for terms in TERMS:
 def test_a_model_that_is_too_large_is_refused_by_name_under_a_memory_cap():
     named = {
         "name": "name",
-        "random(name)": "name",
+        "random(a, slopes=C(b))": "C(b)",
         "C(x)": "C(x)",
         "s(x, k=10**7)": "s(x, k=10 ** 7)",
         "bs(x, df=10**7)": "bs(x, df=10 ** 7)",

@@ -124,7 +124,6 @@ def test_names_with_dots_run_as_typed():
 @pytest.mark.parametrize(
     "term",
     [
-        *("(x|g)", "(0 + x||g)", "s(x, g, bs='fs')", "s(g, x, bs='re')"),
         *("ti(x, z)", "s(x, bs='mpd')"),
         *("s(x, g, bs='sz')", "s(x, bs='mrf')", "te(x, z, bs='cc')", "s(x, sp=1)", "lo(x)"),
     ],

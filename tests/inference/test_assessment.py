@@ -69,8 +69,8 @@ def test_an_unshrunk_term_is_tested_by_its_own_interval(survey):
 
 def test_freeing_terms_beside_a_random_effect_is_generalised_least_squares(survey):
     results = fit("y ~ random(site) + z + u", survey, unshrunk=[])
-    posterior, sites = results.posterior, pd.get_dummies(survey.site).to_numpy(float)
-    variance = posterior.estimate.variances[-1] / sites.var(axis=0).mean() / len(survey)
+    deviations, sites = results.variances.sd, pd.get_dummies(survey.site).to_numpy(float)
+    variance = (deviations["site"] / deviations["Residual"]) ** 2
     gls = smf.gls("y ~ z + u", survey, sigma=np.eye(160) + variance * sites @ sites.T).fit()
     assert_allclose(results.unshrunk_params[["z", "u"]], gls.params[1:], rtol=1e-8)
     assert_allclose(results.unshrunk_bse[["z", "u"]], gls.bse[1:], rtol=1e-8)

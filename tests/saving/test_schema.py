@@ -11,6 +11,7 @@ from grshrink.saving import migrations
 from grshrink.saving.schema import FORMAT, RECORDS
 from grshrink_bases import BASES
 from grshrink_formulas import Term
+from grshrink_formulas.terms.random import Eliminated
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -30,7 +31,8 @@ def test_every_public_field_of_a_saved_class_is_in_the_schema(tag):
 
 
 def test_every_basis_and_kind_of_term_can_be_saved():
-    assert {*BASES.values(), *Term.__subclasses__()} <= {each for each, _ in RECORDS.values()}
+    kinds = set(Term.__subclasses__()) - {Eliminated}  # which lasts only as long as a fit
+    assert {*BASES.values(), *kinds} <= {each for each, _ in RECORDS.values()}
 
 
 def test_migrations_run_in_turn_from_the_files_version_and_from_the_inside_out(monkeypatch):

@@ -17,7 +17,14 @@ from grshrink_bases import Mix
 from grshrink_bases.errors import FormulaError
 
 from ..expressions.times import clock_of
-from ..limits import MAX_FACTORS, check_magnitude, check_model, check_term
+from ..limits import (
+    MAX_EFFECTS,
+    MAX_FACTORS,
+    MAX_LEVEL_EFFECTS,
+    check_magnitude,
+    check_model,
+    check_term,
+)
 from ..terms.contrasts import Contrasts, subsets
 from ..terms.factor import FactorTerm
 from ..terms.numeric import NumericTerm
@@ -164,11 +171,48 @@ class Assembler:
         pairs = tuple((low, high) for low, high in bounds.tolist())
         return replace(term, shift=tuple(shift.tolist()), bounds=pairs)
 
+    def _random(self, planned: Special, group: Variable) -> Term:
+        """Make a random term. Without an intercept, its first factor is coded in full."""
+        numbers, full = [], not planned.constant
+        for each in planned.arguments:
+            if each.categorical:
+                levels = self._category(each).levels
+                check_term(each.name, len(levels), "levels with a slope each", MAX_LEVEL_EFFECTS)
+                coding = Contrasts.of(each.contrast, levels, each.name)
+                names, lookup = coding.columns(full=full)
+                numbers.append(Numbers(each.name, names, each.slot, lookup))
+                full = False
+            else:
+                numbers.append(self._numbers(each))
+        curve = planned.basis and self._learnt.smooths[planned]["basis"]
+        means, centres, bounds = self._learnt.ranges.mean, list[float](), []
+        for slopes in numbers:
+            rows, plain = (
+                slice(slopes.slot, slopes.slot + len(slopes.suffixes)),
+                slopes.lookup is None,
+            )
+            centres += means[rows].tolist() if plain else [0.0] * len(slopes.suffixes)
+            bounds += self._bounds[rows] * plain
+        term = RandomTerm(
+            planned.name,
+            _columns([group, *planned.arguments]),
+            tuple(numbers),
+            (self._category(group),),
+            bounds=tuple(bounds),
+            constant=planned.constant,
+            correlated=planned.correlated,
+            centres=tuple(centres) * bool(curve or (planned.constant and planned.correlated)),
+            curve=curve,
+        )
+        check_term(term.name, term.size, "effects for each level", MAX_LEVEL_EFFECTS)
+        check_term(term.name, term.width, "effects", MAX_EFFECTS)
+        return term
+
     def _special(self, planned: Special) -> Term:
         name, arguments, by = planned.name, planned.arguments, [*filter(None, [planned.by])]
         columns = _columns([*arguments, *by])
-        if planned.basis is None:
-            return RandomTerm(name, columns, (), (self._category(arguments[0]),))
+        if planned.group is not None:
+            return self._random(planned, planned.group)
         term = SmoothTerm(
             name,
             columns,
@@ -194,5 +238,7 @@ def check_terms(terms: Sequence[Term], rows: int) -> None:
     """Refuse a model with no terms, or with too many columns."""
     if not terms:
         raise FormulaError("The model has no terms, not even an intercept.")
-    widths = [1 if isinstance(term.basis, Mix) else term.width for term in terms]
+    widths = [
+        1 if isinstance(term.basis, Mix) or term.exchangeable else term.width for term in terms
+    ]
     check_model(rows, sum(widths), terms[widths.index(max(widths))].name)

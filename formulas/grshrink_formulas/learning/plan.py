@@ -21,9 +21,13 @@ from ..frames.columns import Labels
 from ..frames.rows import Source
 from ..limits import MAX_COMPUTED_ENTRIES, check_term
 from ..parsing.atoms import crossed_in, quoted, written
+from ..parsing.groups import VARYING, varying_in
 from ..parsing.model import Bound, function_of
 from .transforms import constants, learn, unlearnt_basis
 from .trials import as_number, sample_of
+
+#: The columns of each level's curve, unless k= says otherwise.
+_CURVE_COLUMNS = 10
 
 
 @dataclass(eq=False, slots=True)
@@ -40,13 +44,16 @@ class Variable:
 
 @dataclass(eq=False)
 class Special:
-    """A smooth, or with no basis a random effect."""
+    """A smooth, or a random term: its `arguments` then have slopes, or a curve on `basis`."""
 
     name: str
     arguments: list[Variable]
     basis: Basis | None = None
     by: Variable | None = None
     main: tuple[Variable, ...] = ()  #: the term that is the main effect of `by`
+    group: Variable | None = None  #: of a random term
+    constant: bool = True  #: whether each of its levels has an intercept
+    correlated: bool = True
 
 
 @dataclass(eq=False)
@@ -70,9 +77,7 @@ class Plan:
             if function is None or not (function == "random" or isinstance(function, SplineTerm)):
                 self.terms.append(tuple([self._variable(atom) for atom in term]))
             elif function == "random":
-                self.terms.append(
-                    Special(term[0].name, [self._variable(_argument(term[0]), "pool")])
-                )
+                self.terms.append(self._random(term[0]))
             else:
                 self.terms.append(self._smooth(term[0], function))
         for smooth in [term for term in self.terms if isinstance(term, Special)]:
@@ -82,7 +87,13 @@ class Plan:
 
     def _cells(self, term: tuple[Variable, ...] | Special) -> set[Node | Variable]:
         """Identify what `term` gives a coefficient each, however its factors are wrapped."""
-        parts = term if isinstance(term, tuple) else term.arguments if term.basis is None else ()
+        parts = (
+            term
+            if isinstance(term, tuple)
+            else (term.group,)
+            if term.group and term.constant
+            else ()
+        )
         found: set[Node | Variable] = {each for each in parts if not each.categorical}
         for node in (self.categorical[each.slot].expression for each in parts if each.categorical):
             found.update(map(unwrapped, _factors_of(unwrapped(node)) or [node]))
@@ -101,6 +112,32 @@ class Plan:
                 f"write C({each.name})."
             )
         return factors
+
+    def _random(self, atom: Bound) -> Special:
+        call, tree, name = atom.node, _call(atom.tree), atom.name
+        assert isinstance(call, Call)
+        options, given = constants(call, name), {str(each.arg) for each in tree.keywords}
+        valid = [*VARYING, "correlated", "intercept", *["k"] * ("curve" in given)]
+        for option in given - set(valid):
+            raise FormulaError(unknown(f"option of {name}", option, valid))
+        flags = [options.pop(key, True) for key in ("intercept", "correlated")]
+        if not all(isinstance(flag, bool) for flag in flags):
+            raise FormulaError(f"In {name}, intercept= and correlated= are True or False.")
+        group = self._variable(_argument(atom), "pool")
+        pairs = zip(call.arguments[1:], varying_in(tree), strict=True)
+        role, basis = "number" if "curve" in given else "any", None
+        varying = [self._variable(Bound(_name(n, t), n, t), role) for n, t in pairs]
+        if "curve" in given:
+            first = self.numeric[varying[0].slot] if varying else None
+            if first is None or first.width * len(varying) > 1 or not flags[0]:
+                raise FormulaError(
+                    f"In {name}, curve= takes one number, and brings its own intercept and slope. "
+                    "Put other slopes in a term of their own, with intercept=False."
+                )
+            basis = unlearnt_basis(s, [first.expression], {"k": _CURVE_COLUMNS, **options}, name)
+        if not (varying or flags[0]):
+            raise FormulaError(f"{name} has neither an intercept nor slopes.")
+        return Special(name, list(dict.fromkeys(varying)), basis, None, (), group, *flags)
 
     def _smooth(self, atom: Bound, function: SplineTerm) -> Special:
         call, tree = atom.node, atom.tree

@@ -28,6 +28,7 @@ from ..expressions.tree import Call, Constant, Name, Node
 from ..frames.columns import Labels
 from ..frames.containers import Data
 from .atoms import crossed_in, names_in, quoted_name
+from .groups import VARYING, varying_in
 from .spellings import check_group
 from .vocabulary import BUILTIN_NAMES, FUNCTIONS, OPERATORS, POSITIONAL, RESERVED, VALUES
 
@@ -218,7 +219,7 @@ class Binder:
         """Bind one of the functions that only formulas have."""
         if not tree.args:
             raise FormulaError(f"{name}() needs a variable.")
-        if function in ("I", "offset", "random") and (len(tree.args) > 1 or tree.keywords):
+        if function in ("I", "offset") and (len(tree.args) > 1 or tree.keywords):
             raise FormulaError(f"{name}() takes one variable and no options.")
         if function in ("cbind", "interaction"):
             if tree.keywords:
@@ -226,11 +227,7 @@ class Binder:
             operation = Builtin("column_stack" if function == "cbind" else "interaction")
             return Call(operation, tuple(map(self.variable, tree.args)))
         if function == "random":
-            check_group(tree.args[0])
-            self.variable(crossed_in(tree.args[0])[0])  # so that a constant is refused
-            return Call(
-                Unlearnt(name, function), (self._crossed(tree.args[0]),), self._options(tree)
-            )
+            return self._random(tree)
         if function == "I":
             return self._bind(tree.args[0], True)
         if isinstance(function, SplineTerm) and isinstance(tree.args[-1], ast.Constant):
@@ -246,6 +243,17 @@ class Binder:
         if function == "relevel":
             return self._relevelled(variables[0], dict(options + self._options(tree)))
         return Call(Unlearnt(name, function), variables, options + self._options(tree))
+
+    def _random(self, tree: ast.Call) -> Node:
+        """Bind a random term. Its arguments are the group, then what varies by group."""
+        if len(tree.args) > 1:
+            raise FormulaError("random() takes one group. Give slopes as in random(g, slopes=x).")
+        check_group(tree.args[0])
+        self.variable(crossed_in(tree.args[0])[0])  # so that a constant is refused
+        variables = self._crossed(tree.args[0]), *map(self.variable, varying_in(tree))
+        settings = (each for each in tree.keywords if each.arg not in VARYING)
+        options = tuple((str(each.arg), self._setting(each.value)) for each in settings)
+        return Call(Unlearnt("random", "random"), variables, options)
 
     def _crossed(self, tree: ast.expr) -> Node:
         """Bind a group or a ``by=``, where ``a:b`` is the factor of their pairs."""

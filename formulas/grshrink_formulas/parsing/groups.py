@@ -4,6 +4,7 @@ These are rewritten as text, before patsy reads it: ``(1 + x | a/b)`` becomes ``
 slopes=x)``, and that becomes one such term for ``a`` and one for ``a:b``.
 """
 
+import ast
 import re
 
 from grshrink_bases.errors import FormulaError
@@ -99,3 +100,21 @@ def with_crosses(code: str, cross: str) -> str:
             arguments[at] = cross.join(_split(argument, ":")[::2])
     crossed = arguments != _split(call[2], ",")[::2] or cross != ":"
     return f"{call[1]}({', '.join(arguments)})" if crossed else code
+
+
+#: The options of ``random`` that name variables.
+VARYING = ("slopes", "curve")
+
+
+def varying_in(call: ast.Call) -> list[ast.expr]:
+    """List the variables whose effects a call of ``random`` lets vary."""
+    found: list[ast.expr] = []
+    for value in (each.value for each in call.keywords if each.arg in VARYING):
+        match value:
+            case ast.List(items) | ast.Tuple(items) | ast.Call(ast.Name("c"), items):
+                found += items
+            case ast.Constant(str()):
+                raise FormulaError(f"In random(), write {value.value!s} without quotes.")
+            case _:
+                found.append(value)
+    return found

@@ -33,8 +33,6 @@ LACKING = {
     "s sp": "smoothing parameters given by hand",
     "s id": "smooths that share a smoothing parameter",
     "s m": "a choice of the penalty's order",
-    "random slopes": "random slopes",
-    "random curve": "a partly pooled curve for each level",
 }
 
 _Options = dict[str, ast.expr]

@@ -58,6 +58,13 @@ class Contrasts:
         assert self.reduced is not None
         return np.column_stack([np.ones(len(self.reduced)), self.reduced])
 
+    def columns(self, *, full: bool) -> tuple[tuple[str, ...], FloatArray]:
+        """Give the names and the (levels, ·) matrix of the coding."""
+        names, matrix = (self.full_names, self.full) if full else (self.reduced_names, self.reduced)
+        if matrix is None:
+            matrix = np.delete(np.eye(len(self.full_names)), [self.reference] * (not full), axis=1)
+        return names, matrix
+
     def spans(self, *, full: bool) -> bool:
         """Whether the contrasts, with the constant or in their `full` form, reach every level."""
         if self.full is None:

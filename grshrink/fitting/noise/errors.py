@@ -8,7 +8,6 @@ from scipy import special
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
 
-from ...algebra.covariance import squared_lengths
 from ...priors import constants
 from ...reduction.residuals import ALONE, LinearFit, residuals
 from .model import SCORES
@@ -36,7 +35,7 @@ class Errors(NamedTuple):
         A fit can pass through an outlier and leave it a small residual, but not a small one here.
         """
         weights = 1 if table.weights is None else table.weights
-        full = squared_lengths(fit.loadings(fit.design.blocks(table))) * weights / variances
+        full = fit.leverages(fit.design.blocks(table)) * weights / variances
         left = (1 - trust * full).clip(ALONE)
         errors, alone = residuals(fit.design, fit.mean, table), left <= ALONE
         values = errors * np.sqrt(weights / (left * (left + full))) * ~alone

@@ -134,7 +134,11 @@ class Scoring(Reweighting):
         return given.averaged or not given.binary
 
     def posed(self, problem: Problem, earlier: Posterior | None) -> Problem:
-        return replace(super().posed(problem, earlier), sigma=self.sigma)
+        problem = replace(super().posed(problem, earlier), sigma=self.sigma)
+        if not (problem.eliminates and self.count):
+            return problem
+        slopes = self.observed.each(partial(_weight_slopes, self.family), self.predictor)
+        return replace(problem, working=self.working.with_tilt(slopes))
 
     def after(self, posterior: Posterior) -> Self | None:
         verdict = self.judge(posterior)
@@ -215,6 +219,17 @@ def _guess(family: Family, centre: float, response: FloatArray, weights: FloatAr
     return np.where(
         np.isnan(possible_mean(family, guess)), family.predictor(np.array(centre)), guess
     )
+
+
+def _weight_slopes(
+    family: Family, response: FloatArray, weights: FloatArray, predictor: FloatArray
+) -> FloatArray:
+    """Give the dispersion times the slope of the log working weight, for random terms' tilt."""
+    step = 1e-5 * (np.abs(predictor) + 1e-3)
+    above, below = (
+        family.scoring(response, x, family.mean(x))[1] for x in (predictor + step, predictor - step)
+    )
+    return np.nan_to_num(family.scale * np.log(above / below) / (2 * step), posinf=0, neginf=0)
 
 
 def _working(

@@ -94,7 +94,7 @@ def _start(prior: Prior, problem: Problem, blank: Scoring) -> tuple[Problem, Sco
     """Start the rounds: on many rows, from the bases, variances and fit of a share of them."""
     size, family = problem.rows.nobs // _THINNING, blank.family
     worth = float(family.information(np.array([blank.centre]), np.ones(1))[0])
-    if size * worth < max(_LEAST_SHARE, _SHARE_ROWS * problem.design.width):
+    if problem.eliminates or size * worth < max(_LEAST_SHARE, _SHARE_ROWS * problem.design.width):
         return problem, blank.started()
     working = WorkingRows(as_rows(sample_of(problem.rows, size)), problem.working.shift)
     part = replace(blank, working=working, observed=Observed(working.rows), tolerance=_ROUGH * 10)

@@ -63,7 +63,7 @@ def log_evidence(problem: Problem, found: float | None) -> float | None:
     `Problem.posterior` spreads the log determinant evenly over the rows, and reweighting also
     changes the volume that the unshrunk columns span. Both are put right here.
     """
-    if found is None or problem.working.parent is None:
+    if found is None or (problem.working.parent is None and not problem.elimination):
         return found
     plain = problem.working.plain.statistic(problem.design)
     spanned = plain.columns @ problem.unshrunk_columns.coding.lift(problem.fixed.inverse)
@@ -139,7 +139,8 @@ class _Evidence:
         working = correlation.working(self.problem.working, self.splits)
         problem = replace(self.problem, working=working)
         fit = Hierarchy.fit(problem, hyperprior_for(problem), self.start)
-        self.start = fit.start
+        self.start, problem = fit.start, fit.problem
+        self.problem = replace(self.problem, design=problem.design)
         weights = problem.statistic.log_weights * problem.dof / (2 * problem.nobs)
         return log_evidence(problem, fit.log_evidence + weights) or 0.0
 

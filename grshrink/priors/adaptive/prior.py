@@ -52,6 +52,10 @@ class Adaptive(Prior):
         if not (isinstance(value, Real) and 0.01 <= float(value) <= 1e4):
             raise PriorError(f"concentration must be a number from 0.01 to 10,000, not {value!r}.")
 
+    @property
+    def fits_variances(self) -> bool:
+        return True
+
     def posterior(self, problem: Problem) -> Posterior:
         return fit_growing(problem, hyperprior_for(problem), self._finish)
 

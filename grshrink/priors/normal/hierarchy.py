@@ -6,7 +6,7 @@ data leave them moderate. This module lays out that linear map, and `evidence` f
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,10 @@ from ...algebra.decomposition import triangular
 from ...problem.columns import Group
 from ...problem.problem import Problem
 from .. import constants
-from . import evidence
+from . import evidence, reml
 from .evidence import Likelihood, Mode, Regression
+
+_MAX_TURNS = 100
 
 
 class Hyperprior(NamedTuple):
@@ -69,8 +71,33 @@ class Hierarchy:
         """Maximise, from the `start` of an earlier fit, perhaps on other weights or coarser bases.
 
         The terms at the positions `afresh` take nothing from the earlier fit. The pooled
-        columns' variances are in proportion to `pattern`, and by default equal.
+        columns' variances are in proportion to `pattern`, and by default equal. Without one, the
+        covariances of any eliminated terms are fitted too, in turns with the rest.
         """
+        if not problem.eliminates or pattern is not None:
+            return cls._held(problem, hyperprior, start, pattern, afresh)
+        begun = reml.started(problem)
+        fit, cold = cls._held(begun, hyperprior, start, None, afresh), begun is not problem
+        for _ in range(_MAX_TURNS):
+            ascent = reml.maximise(fit.problem, fit.variances, hyperprior.tolerance / 100)
+            if ascent.problem is not fit.problem:
+                # At guessed covariances the search may have taken the groups for noise, or signal.
+                start, afresh = (start, afresh) if cold else (fit.start, ())
+                fit, cold = cls._held(ascent.problem, hyperprior, start, None, afresh), False
+            if ascent.gain < hyperprior.tolerance or not len(fit.variances):
+                break
+        settled = ascent.converged and (ascent.gain < constants.TOLERANCE or not len(fit.variances))
+        return replace(fit, mode=fit.mode._replace(converged=fit.mode.converged and settled))
+
+    @classmethod
+    def _held(
+        cls,
+        problem: Problem,
+        hyperprior: Hyperprior,
+        start: Sequence[FloatArray],
+        pattern: FloatArray | None,
+        afresh: Collection[int],
+    ) -> "Hierarchy":
         is_pooled = np.array([_is_pooled(group, hyperprior) for group in problem.groups], bool)
         lengths = squared_lengths(problem.X.T)
         pooled = np.flatnonzero(is_pooled[problem.group] & (lengths > 0))

@@ -10,6 +10,7 @@ from .cells import decimals, in_two_columns, pvalue_cell
 from .coefficients import coefficient_sections
 from .edf import components_section, terms_section
 from .overall import fit_statistics
+from .variances import variances_section
 
 
 def summarise(results: CoefficientResults, components: int | None, alpha: float) -> Summary:
@@ -27,6 +28,7 @@ def summarise(results: CoefficientResults, components: int | None, alpha: float)
         in_two_columns("", fit_statistics(results)),
         terms_section(results),
         *coefficient_sections(results, alpha),
+        variances_section(record),
         *([] if components == 0 else [components_section(results, components)]),
         in_two_columns("Residuals", diagnostics),
     ]

@@ -12,10 +12,10 @@ Each part has two tables:
 After a change, ``python tests/fixtures/make.py schema`` records the new schema.
 """
 
-from . import bases, design, families, fit
+from . import bases, design, families, fit, mixed
 
 #: The version of the schema. It goes up with any change after a release.
 FORMAT = 2
 
-RECORDS = {**bases.RECORDS, **design.RECORDS, **families.RECORDS, **fit.RECORDS}
-UPGRADES = [part.UPGRADES for part in (bases, design, families, fit)]
+RECORDS = {**bases.RECORDS, **design.RECORDS, **families.RECORDS, **fit.RECORDS, **mixed.RECORDS}
+UPGRADES = [part.UPGRADES for part in (bases, design, families, fit, mixed)]

@@ -30,7 +30,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "InterceptTerm": (InterceptTerm, f"{_TERM} slot constant"),
     "NumericTerm": (NumericTerm, f"{_TERM} order shift bounds"),
     "FactorTerm": (FactorTerm, f"{_TERM} order codings effects"),
-    "RandomTerm": (RandomTerm, _TERM),
+    "RandomTerm": (RandomTerm, f"{_TERM} bounds constant correlated centres curve"),
     "SmoothTerm": (
         SmoothTerm,
         f"{_TERM} basis arguments gridded distinct level_limits by_is_codes",

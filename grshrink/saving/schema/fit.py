@@ -17,7 +17,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         Record,
         """design prior mean covariance allowance sigma sigma_dof sigma_given draws traces
         log_evidence ar1 cov_type tables notes components term_edf term_columns term_shrunk
-        column_means nobs dropped family goodness noise ends cluster_count""",
+        column_means variation excluded nobs dropped family goodness noise ends cluster_count""",
     ),
     "Noise": (Noise, "variance shape"),
     "Variance": (Variance, "design coefficients limits asked"),
@@ -30,7 +30,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         unshrunk_dof sample""",
     ),
     "Sample": (Sample, "moments placement"),
-    "Covariance": (Covariance, "root diagonal deflation"),
+    "Covariance": (Covariance, "root diagonal deflation levels"),
     "Components": (Components, "eigenvalue t edf sd term shrunk"),
 }
 

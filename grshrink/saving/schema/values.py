@@ -10,6 +10,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from ...algebra.sparse import SparseRoot
+
 #: The types that a formula may name, as in ``x.astype(float)``.
 TYPES = {each.__name__: each for each in (bool, int, float, str, np.int64, np.float64)}
 
@@ -75,6 +77,7 @@ VALUES: dict[str, tuple[Any, Callable[[Any], Iterable[Any]], Callable[..., Any]]
     "zone": (datetime.tzinfo, lambda x: [_zone_name(x)], _zone),
     "period": (pd.Period, lambda x: (x.start_time, x.freqstr), pd.Period),
     "interval": (pd.Interval, lambda x: (x.left, x.right, x.closed), pd.Interval),
+    "sparse root": (SparseRoot, SparseRoot.arrays, SparseRoot.from_arrays),
     "objects": (np.ndarray, lambda x: [x.tolist()], lambda items: np.array(items, dtype=object)),
     "positions": (pd.RangeIndex, attrgetter("start", "stop", "step", "name"), _positions),
     "index": (pd.Index, lambda x: (_levels(x), list(x.names)), _index),

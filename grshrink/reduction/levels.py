@@ -1,0 +1,248 @@
+"""Rows to sums for each level of the random terms, and from those to a statistic without them.
+
+With M the other columns and the response, and Z the random terms' columns, integrating the effects
+out turns M'M into M'V⁻¹M = M'M − M'ZΛA⁻¹Λ'Z'M, where V = I + ZΛΛ'Z'. So Z'Z and Z'M are all that is
+needed of the rows, for any variances. The subtraction is made in orthonormal coordinates for M,
+which the ordinary statistic supplies, and so does not square M's condition number.
+
+Under a family the integral is Laplace's, whose −½ log |A| also moves with the linear predictor, by
+way of the weights. To first order that adds a *tilt* to the working response: −½ times the variance
+of the row's effects times the slope of its log weight. The fixed effects and the variances are
+fitted to the tilted response, and the effects themselves to the plain one. Without the tilt, small
+groups of binary rows would give variances and slopes that are far too small.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from grshrink_bases.blocks import (
+    COMPILED_ROWS,
+    RUN,
+    Banded,
+    Block,
+    FloatArray,
+    as_banded,
+    dense_all,
+)
+from grshrink_bases.errors import DataError
+from grshrink_formulas import Design, Table
+from grshrink_formulas.limits import MAX_CROSSED_EFFECTS
+from grshrink_formulas.terms.random import Eliminated, RandomTerm
+
+from ..algebra.covariance import squared_lengths
+from ..algebra.decomposition import decompose
+from ..algebra.levels import Extent, LevelFactor, LevelGram
+from ..algebra.sparse import Sparse, SparseRoot, side_by_side
+from .passes import Chunk, Statistic
+from .working import WorkingRows
+
+_Reader = Callable[[Design, Table], Chunk]
+_CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**21
+
+
+def stand_ins(design: Design) -> dict[int, Eliminated]:
+    """Find the eliminated terms, by position."""
+    return {at: term for at, term in enumerate(design.terms) if isinstance(term, Eliminated)}
+
+
+def whole(design: Design) -> Design:
+    """Give the eliminated terms their columns back."""
+    if not (found := stand_ins(design)):
+        return design
+    terms = (found[at].term if at in found else term for at, term in enumerate(design.terms))
+    return replace(design, terms=tuple(terms))
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """A design's eliminated terms on some working rows, in the order of elimination."""
+
+    positions: tuple[int, ...]
+    terms: tuple[RandomTerm, ...]
+    gram: LevelGram
+    _last: list[LevelFactor] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def of(cls, working: WorkingRows, design: Design) -> "Groups":
+        found = {at: each.term for at, each in stand_ins(design).items()}
+        key = "groups", *((at, term.name) for at, term in found.items())
+        return working.remembered(key, partial(cls._reduced, working, design, found))
+
+    @classmethod
+    def _reduced(
+        cls, working: WorkingRows, design: Design, found: dict[int, RandomTerm]
+    ) -> "Groups":
+        only = replace(design, terms=tuple(found.values()))
+        summarise = partial(_own_products, working.reader, only)
+        matrix = working.rows.reduce(summarise, operator.add, _chunk_rows(only))
+        gram = LevelGram.of(matrix, [Extent(term.copies, term.size) for term in found.values()])
+        positions = tuple([*found][at] for at in gram.order)
+        if gram.crossed > MAX_CROSSED_EFFECTS:
+            names = " and ".join(found[at].name for at in positions[gram.chain :])
+            raise DataError(
+                f"The {gram.crossed:,} effects of {names} are crossed with a larger term's, or "
+                f"linked by a series. The limit for those is {MAX_CROSSED_EFFECTS:,}."
+            )
+        return cls(positions, tuple(found[at] for at in positions), gram)
+
+    @cached_property
+    def frames(self) -> list[FloatArray]:
+        """Each term's units: those in which an average level's own estimate has variance σ²."""
+        pairs = zip(self.terms, self.gram.blocks, strict=True)
+        return [term.frame(blocks.mean(axis=0)) for term, blocks in pairs]
+
+    def factor(self, roots: Sequence[FloatArray]) -> LevelFactor:
+        """Factor the precision. A fit asks for the same roots many times in a row."""
+        for last in self._last[:1]:
+            if all(map(np.array_equal, last.roots, roots)):
+                return last
+        self._last[:] = [factor := LevelFactor(self.gram, roots)]
+        return factor
+
+
+class LevelSums(NamedTuple):
+    """The rows of one design, in k orthonormal coordinates and one more for the tilt."""
+
+    columns: FloatArray  #: (k, p + 2) the coordinates of the statistic's columns
+    squares: FloatArray  #: (k + 1, k + 1) their cross-products, but for the tilt's own square
+    products: FloatArray  #: (effects, k + 1)
+
+    @classmethod
+    def of(
+        cls, working: WorkingRows, design: Design, groups: Groups, factor: LevelFactor
+    ) -> "LevelSums":
+        """Make a pass. Any tilt is that of `factor`."""
+        root, only = working.statistic(design).root, replace(design, terms=groups.terms)
+        lengths = np.sqrt(squared_lengths(root.T))
+        lengths[lengths == 0] = 1
+        left, _, _, inverse = decompose(root / lengths)
+        inverse, count = inverse / lengths[:, None], left.shape[1]
+        covariance = factor.covariance if working.tilted else None
+        summarise = partial(_products, working.reader, design, only, covariance)
+        sums = working.rows.reduce(summarise, operator.iadd, _chunk_rows(only))
+        turn, squares = np.zeros((len(inverse) + 1, count + 1)), np.eye(count + 1)
+        turn[:-1, :-1], turn[-1, -1] = inverse, 1
+        sums = sums @ turn
+        squares[-1] = squares[:, -1] = sums[-1]
+        return cls(left.T @ root, squares, sums[:-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Elimination:
+    """A design's rows with its random effects integrated out, at given variances."""
+
+    groups: Groups
+    sums: LevelSums
+    factor: LevelFactor
+    independent: Statistic  #: of the rows before that
+
+    @classmethod
+    def of(cls, working: WorkingRows, design: Design) -> "Elimination | None":
+        """Take the variances that the design's stand-ins carry, if they do."""
+        roots = {at: t.root for at, t in stand_ins(design).items() if t.root is not None}
+        if not roots:
+            return None
+        groups = Groups.of(working, design)
+        factor = groups.factor([roots[at] for at in groups.positions])
+        reduce = partial(LevelSums.of, working, design, groups, factor)
+        sums = working.remembered(("levels", working.key(design)), reduce)
+        return cls(groups, sums, factor, working.statistic(design))
+
+    @cached_property
+    def scores(self) -> FloatArray:
+        """(effects, k + 1) whose cross-products are what the effects take from the coordinates'."""
+        return self.factor.scores(self.sums.products)
+
+    @cached_property
+    def squares(self) -> FloatArray:
+        """The coordinates' cross-products under V⁻¹."""
+        return np.asarray(self.sums.squares - self.scores.T @ self.scores)
+
+    @cached_property
+    def whitening(self) -> tuple[FloatArray, FloatArray]:
+        """The map (k, k) from the coordinates to the rows of `statistic`, and its inverse."""
+        values, vectors = np.linalg.eigh(self.squares[:-1, :-1])
+        roots = np.sqrt(np.maximum(values, 1e-15))
+        return (vectors * roots).T, vectors / roots
+
+    @cached_property
+    def tilt(self) -> FloatArray:
+        """What the tilt adds to the response of `statistic`."""
+        return np.asarray(self.squares[-1, :-1] @ self.whitening[1])
+
+    @cached_property
+    def statistic(self) -> Statistic:
+        root, logs = self.whitening[0] @ self.sums.columns, self.independent.log_weights
+        root[:, -1] += self.tilt
+        return replace(self.independent, root=root, log_weights=logs - self.factor.log_determinant)
+
+    def spherical(self, coordinates: FloatArray) -> FloatArray:
+        """Give the u (effects, j) that fit the responses with these `coordinates` (k, j)."""
+        return self.factor.backward(self.scores[:, : len(coordinates)] @ coordinates)
+
+    def effects(self, coordinates: FloatArray) -> FloatArray:
+        """Give the effects themselves, Λ u."""
+        return self.factor.each_level(self.factor.roots, self.spherical(coordinates))
+
+
+def _chunk_rows(only: Design) -> int:
+    """Take enough rows at a time that their sums, which have every level, cost no more."""
+    return max(_CHUNK_ROWS, 2 * only.width // max(term.row_cost // RUN for term in only.terms))
+
+
+def _own_products(read: _Reader, only: Design, table: Table) -> Sparse:
+    rows = side_by_side(read(only, table).unweighted().blocks[:-2])
+    return rows.T.tocsr() @ rows
+
+
+def _products(
+    read: _Reader, design: Design, only: Design, covariance: SparseRoot | None, table: Table
+) -> FloatArray:
+    """Multiply the random terms' columns, then the tilt, by the others, then the tilt."""
+    total = np.zeros((only.width + 1 + RUN, design.width + 3 + RUN))
+    dense_width = sum(term.row_cost for term in (*design.terms, *only.terms))
+    for part in table.chunks(min(max(_CHUNK_CELLS // dense_width, COMPILED_ROWS), _CHUNK_ROWS)):
+        blocks, weights = read(design, part)
+        own = read(only, part).blocks[:-2]
+        if covariance is not None:
+            tilt = (-covariance.at_rows(own).variances() * part.numbers[-1] / 2)[:, None]
+            blocks, own = [*blocks, tilt], [*own, tilt]
+        _add_products(own, blocks, np.ones(len(part)) if weights is None else weights, total)
+    total[only.width, design.width + 2] = 0
+    return total[:-RUN, :-RUN]
+
+
+def _add_products(
+    left: Sequence[Block], right: Sequence[Block], weights: FloatArray, total: FloatArray
+) -> None:
+    if len(weights) < COMPILED_ROWS or not isinstance(left[0], Banded):
+        product = side_by_side(left).T @ (dense_all(right) * weights[:, None])
+        total[: product.shape[0], : product.shape[1]] += product
+        return
+    from grshrink_bases.kernels import banded_cross_product
+
+    runs, row, weights = _joined_runs(right), 0, np.array(weights)
+    for start, values, height in map(_contiguous, left):
+        corner = row * total.shape[1]
+        for other in runs:
+            banded_cross_product(start, values, other.start, other.values, weights, total, corner)
+            corner += other.width
+        row += height
+
+
+def _joined_runs(blocks: Sequence[Block]) -> list[Banded]:
+    """Cut `blocks` into runs, with adjacent dense ones together so that few runs are padded."""
+    parts = groupby(blocks, lambda block: isinstance(block, Banded))
+    joined = ([*some] if banded else [dense_all(some)] for banded, some in parts)
+    return [_contiguous(block) for some in joined for block in some]
+
+
+def _contiguous(block: Block) -> Banded:
+    start, values, width = as_banded(block)
+    return Banded(np.ascontiguousarray(start), np.ascontiguousarray(values), width)
