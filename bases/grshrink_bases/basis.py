@@ -119,6 +119,11 @@ class Basis(ABC):
         """Give values of a variable that lie as thickly as the functions can bend: the knots."""
         return np.linspace(*self.limits[axis], round(self.width ** (1 / len(self.limits))))
 
+    def progress(self, x: FloatArray) -> FloatArray:
+        """Say how far through its limits a curve is at `x`, from 0 to 1, leaving out far gaps."""
+        ((low, high),) = self.limits
+        return (x - low) / (high - low)
+
     def refined(self) -> Self | None:
         """Make a finer basis for the same data, unless this one's size is final."""
         return None

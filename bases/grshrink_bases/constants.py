@@ -5,6 +5,18 @@ knots and coefficients that came of them, so changing one changes new fits only.
 numbers were chosen on the suites in ``benchmarks/``. Lengths are shares of the variable's axis.
 """
 
+# Axes.
+
+#: A gap is far when it is this many times as long as the clumps of values that such gaps leave, and
+#: those have the second number of values, on average. Nearer gaps do no harm, and smaller clumps
+#: are mostly one value, rounded in different ways.
+FAR_GAP, CLUMP_VALUES = 4.0, 8
+#: What is left of a far gap, in clumps: enough for its two sides to go their own ways.
+CLOSED_GAP = 0.5
+#: A surface is laid out on the warped axis if that stretches some values this many times as much as
+#: others. On milder skew, real tables gained as often as they lost.
+SKEWED = 15.0
+
 # Curves, s(x).
 
 #: The intervals that a fit starts with, few for speed, and the second number from `MANY_VALUES`
@@ -20,7 +32,8 @@ QUANTILE_SHARE = 0.5
 #: average over a grid of this many centres and widths.
 WARP_SAMPLE, WARP_CENTRES, WARP_WIDTHS = 32, 9, 7
 #: Its widths run from this share of the range, at which it is straight, down to the
-#: interquartile range over the second number, at which it is a logarithm for nearly all rows.
+#: interquartile range over the second number, at which it is a logarithm for nearly all rows; or to
+#: the span of the tightest quarter of the values if that is less, as it is over many decades.
 WIDEST_WARP, NARROWEST_WARP = 3, 20
 #: The profile of log variance along the knots: its standard deviation, large enough for a jump
 #: beside a flat stretch; its correlation length; and the most cosines that it is made of.
@@ -54,6 +67,8 @@ HARMONICS, PERIODIC_PROFILE_SCALE, HARMONIC_ODDS = 8, 2.5, 1.5
 #: The splines along each axis of a tensor, at first and at most, which makes about as many
 #: columns as the largest curve has; and the quantiles kept for placing finer knots.
 FIRST_SIDE, MAX_SIDE, KEPT_SIDE_QUANTILES = 10, 34, 257
+#: An axis with far gaps starts with this many, as the gaps take some and no scan looks for detail.
+FIRST_SIDE_WITH_GAPS = 16
 #: What refining multiplies an axis by: both for the interaction, or one for a variable's own
 #: curve. Either way the columns about double.
 BOTH_SIDES_GROWTH, ONE_SIDE_GROWTH = 1.5, 2

@@ -15,6 +15,8 @@ from .bsplines import BSplines
 from .errors import DataError, FormulaError, unknown
 
 PLACEMENTS = ("quantile", "even")
+#: Knots nearer than this share of the range make columns that differ only by rounding.
+_COINCIDENT = 1e-12
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,7 +92,13 @@ class KnotBasis(Basis):
             sites = (np.array(self.knots) - low) / (high - low)
             if len(sites) and (sites[0] <= 0 or sites[-1] >= 1):
                 raise DataError(f"knots must lie strictly between {low:g} and {high:g}.")
-        inner = tuple(sorted({site for site in sites.tolist() if 0 < site < 1}))
+        apart = (np.diff(sites, prepend=0) > _COINCIDENT) & (sites < 1 - _COINCIDENT)
+        if 2 * apart.sum() < len(sites) and len(values) > 2 * size:
+            raise DataError(
+                f"The values run from {low:g} to {high:g}, and on that scale most of them differ "
+                "only by rounding. Take their logarithm, or leave out the far ones."
+            )
+        inner = tuple(sites[apart].tolist())
         return replace(self, limits=((low, high),), sites=inner, powers=min(size, self.degree))
 
     @property

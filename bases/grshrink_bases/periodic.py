@@ -30,7 +30,8 @@ class Periodic(BSplineBasis):
     period: float
     k: int | None = None
     intervals: int = learnt(0)
-    #: The least x seen, which is the first knot, and the number of distinct phases.
+    #: The least x seen, which is the first knot, and how many phases a period would have
+    #: if all were as close as the usual pair of neighbours: 24 for office hours, as for all hours.
     origin: float = learnt(0.0)
     phases: int = learnt(0)
 
@@ -48,7 +49,9 @@ class Periodic(BSplineBasis):
         values = points[0]
         origin = float(values[0])
         ticks = np.rint((values - origin) / self.period % 1 * c.PHASE_TICKS).astype(np.intp)
-        phases = int(np.count_nonzero(np.bincount(ticks % c.PHASE_TICKS)))
+        ticks = np.flatnonzero(np.bincount(ticks % c.PHASE_TICKS))
+        steps = np.sort(np.diff(ticks, append=c.PHASE_TICKS))
+        phases = max(len(ticks), round(c.PHASE_TICKS / steps[(len(steps) - 1) // 2]))
         intervals = max(min(self.k or c.FIRST_PERIODIC_INTERVALS, phases), 4)
         limits = ((origin, origin + float(self.period)),)
         return replace(self, limits=limits, origin=origin, phases=phases, intervals=intervals)

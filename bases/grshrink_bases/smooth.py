@@ -3,57 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from . import constants as c
-from .basis import BSplineBasis, Part, Shape, check_size, learnt, quantiles, span, thinned
+from .axis import Axis
+from .basis import BSplineBasis, Part, Shape, check_size, learnt, span, thinned
 from .blocks import Block, FloatArray
 from .bsplines import BSplines
-
-
-class Warp(NamedTuple):
-    """The axis arcsinh((x − centre) / width) for x in [0, 1], rescaled to [0, 1].
-
-    It is nearly x for evenly spread data, and nearly log x for skewed data.
-    """
-
-    centre: float
-    width: float
-
-    @classmethod
-    def evening(cls, x: FloatArray) -> "Warp":
-        """Find the warp that spreads sorted `x` most evenly, as a likelihood-weighted average."""
-        sample = quantiles(x, (np.arange(c.WARP_SAMPLE) + 0.5) / c.WARP_SAMPLE)
-        centres = quantiles(x, np.linspace(0, 1, c.WARP_CENTRES))[:, None]
-        quarter = c.WARP_SAMPLE // 4
-        narrowest = max((sample[-quarter] - sample[quarter - 1]) / c.NARROWEST_WARP, 1e-12)
-        steps = np.linspace(0, 1, c.WARP_WIDTHS)
-        log_widths = np.log(c.WIDEST_WARP) + steps * np.log(narrowest / c.WIDEST_WARP)
-        widths = np.exp(log_widths)
-        stretch = np.log(widths[:, None] ** 2 + (sample - centres)[:, None] ** 2).sum(axis=2) / 2
-        length = np.arcsinh((1 - centres) / widths) + np.arcsinh(centres / widths)
-        log_weights = -stretch - len(sample) * np.log(length)
-        weights = np.exp(log_weights - log_weights.max())
-        weights /= weights.sum()
-        return cls(float((weights * centres).sum()), float(np.exp((weights * log_widths).sum())))
-
-    def _ends(self) -> FloatArray:
-        return np.asarray(np.arcsinh((np.array([0, 1]) - self.centre) / self.width))
-
-    def forward(self, x: FloatArray) -> FloatArray:
-        start, stop = self._ends()
-        return np.asarray((np.arcsinh((x - self.centre) / self.width) - start) / (stop - start))
-
-    def backward(self, position: FloatArray) -> FloatArray:
-        start, stop = self._ends()
-        return np.asarray(self.centre + self.width * np.sinh(start + (stop - start) * position))
-
-    def log_slope(self, x: FloatArray) -> FloatArray:
-        """Give the log of the warp's derivative at `x`, less its mean there."""
-        logs = np.log(np.hypot(self.width, x - self.centre))
-        return np.asarray(logs.sum() / len(logs) - logs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +26,9 @@ class Smooth(BSplineBasis):
 
     k: int | None = None
     breaks: tuple[float, ...] = learnt(())
-    warp: tuple[float, ...] = learnt(())  #: the fields of a `Warp`
-    #: The variable's distinct values, thinned and scaled to [0, 1], for placing finer knots.
+    #: The axis that knots and prior go by; and if that has closed gaps, then one that has not.
+    axes: tuple[Axis, ...] = learnt(())
+    #: The variable's distinct values, thinned, for placing finer knots.
     _values: FloatArray | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -78,29 +37,16 @@ class Smooth(BSplineBasis):
 
     def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
         values = thinned(points[0], c.KEPT_QUANTILES)
-        low, high = span(values)
-        values = (values - low) / (high - low)
-        warp = tuple(Warp.evening(values))
-        placed = replace(self, limits=((low, high),), warp=warp, _values=values)
-        first = c.FIRST_INTERVALS[len(values) >= c.MANY_VALUES]
-        return placed._resized(first if self.k is None else self.k - 3)
-
-    def _resized(self, intervals: int) -> Self:
-        """Place the knots again, for at most this many intervals."""
-        assert self._values is not None
-        ((low, high),), warp, count = self.limits, Warp(*self.warp), len(self._values)
-        intervals = max(min(intervals, count - 1), 1)
-        positions = warp.forward(self._values)
-        ranks = np.arange(count) / max(count - 1, 1)
-        blend = positions + c.QUANTILE_SHARE * (ranks - positions)
-        inner = warp.backward(np.interp(np.arange(1, intervals) / intervals, blend, positions))
-        inner = (low + (high - low) * inner).clip(low, high)
-        return replace(self, breaks=tuple(sorted({low, *inner.tolist(), high})))
+        axis, first = Axis.of(values), c.FIRST_INTERVALS[len(values) >= c.MANY_VALUES]
+        breaks = axis.breaks(values, first if self.k is None else self.k - 3)
+        axes = (axis, Axis.of(values, close=False)) if axis.has_gaps else (axis,)
+        return replace(self, limits=(span(values),), breaks=breaks, axes=axes, _values=values)
 
     def refined(self) -> Self | None:
         if self.k is not None or self._values is None:
             return None
-        finer = self._resized(min(2 * (len(self.breaks) - 1), c.MAX_INTERVALS))
+        intervals = min(2 * (len(self.breaks) - 1), c.MAX_INTERVALS)
+        finer = replace(self, breaks=self.axes[0].breaks(self._values, intervals))
         return finer if finer.width > self.width else None
 
     @cached_property
@@ -114,44 +60,61 @@ class Smooth(BSplineBasis):
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         return self.splines(x[:, 0], derivative)
 
+    def progress(self, x: FloatArray) -> FloatArray:
+        return self.axes[0].closed(x) if self.axes[0].has_gaps else super().progress(x)
+
     def landmarks(self, axis: int) -> FloatArray:
         return self.splines.breaks
 
     @cached_property
-    def _line(self) -> FloatArray:
-        """The raw coefficients of x, scaled to [0, 1]. Bends sit at all but the two ends."""
-        ((low, high),) = self.limits
-        return np.asarray((self.splines.inner_knots - low).sum(axis=0) / (3 * (high - low)))
+    def _layout(self) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
+        """The raw coefficients of the closed axis, and three facts about each bend.
+
+        Bends sit at all of those coefficients but the two ends. Each has the length of axis that
+        it stands for, the warp's log slope, and its position on the warped axis.
+        """
+        line = BSplines(self.axes[0].closed(self.splines.breaks)).inner_knots.mean(axis=0)
+        warp, places = self.axes[0].warp, line[1:-1]
+        return line, (line[2:] - line[:-2]) / 2, warp.log_slope(places), warp.forward(places)
 
     @cached_property
-    def _spacing(self) -> tuple[FloatArray, FloatArray]:
-        """The length of axis that each bend stands for, and the warp's log slope there."""
-        line = self._line
-        return (line[2:] - line[:-2]) / 2, Warp(*self.warp).log_slope(line[1:-1])
+    def _open(self) -> "Smooth | None":
+        """If gaps were closed, the same splines with a prior that takes them at full length."""
+        return replace(self, axes=self.axes[1:]) if self.axes[1:] else None
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        """A line, and bends whose coefficients are the second derivative's white noise."""
-        line, (lengths, log_slope) = self._line[:, None], self._spacing
-        places = line[1:-1, 0]
-        outward = np.where(places < 0.5, -1, 1)  # bending the shorter side loses fewer digits
-        bends = np.maximum((line - places) * outward, 0)
+        """A line, and bends whose coefficients are the second derivative's white noise.
+
+        With far gaps, both are along the closed axis, and the line in x comes before them.
+        """
+        line, lengths, log_slope, _ = self._layout
+        outward = np.where(line[1:-1] < 0.5, -1, 1)  # bending the shorter side loses fewer digits
+        bends = np.maximum((line[:, None] - line[1:-1]) * outward, 0)
         bends *= np.sqrt(lengths) * np.exp(c.BEND_POWER * log_slope)
-        features = np.concatenate([log_slope[:, None], profile(len(places))], axis=1)
-        return Part.flat("polynomial", line), Part("knots", bends, features)
+        features = np.concatenate([log_slope[:, None], profile(len(lengths))], axis=1)
+        own = Part.flat("polynomial", line[:, None]), Part("knots", bends, features)
+        return own if self._open is None else (self._open.parts[0], *own)
 
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:
-        """Two smoother priors: a curvature that drifts, and one that comes in waves."""
-        lengths, log_slope = self._spacing
-        position = Warp(*self.warp).forward(self._line[1:-1])
+        """Smoother priors: a curvature that drifts, and one that comes in waves.
+
+        With far gaps, the curve may also be smooth across them, as if they had not been closed.
+        """
+        _, lengths, log_slope, position = self._layout
         units = (np.sqrt(lengths) * np.exp((c.SHAPE_POWER - c.BEND_POWER) * log_slope))[:, None]
-        rivals = [
+        shapes = [Shape(units * drift(position), c.DRIFT_ODDS)] + [
             Shape(units * waves(position, speed), log_odds)
             for speed, log_odds in c.WAVE_ODDS.items()
             if speed == 1 or len(position) >= c.WAVE_KNOTS * speed
         ]
-        return Shape(units * drift(position), c.DRIFT_ODDS), *rivals
+        if self._open is not None:
+            whole = np.column_stack([self.constant, *(part.expansion for part in self.parts[1:])])
+            bends = np.linalg.lstsq(whole, self._open.parts[-1].expansion, rcond=None)[0][2:]
+            shapes += [Shape(bends, 0.0)]
+            shapes += [Shape(bends @ root, log_odds) for root, log_odds in self._open.shapes]
+        return tuple(shapes)
 
 
 @lru_cache(maxsize=64)

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import ClassVar, Self
 
 import numpy as np
 
 from . import constants as c
+from .axis import Axis
 from .basis import (
     MAX_COLUMNS,
     Basis,
@@ -23,8 +25,8 @@ from .blocks import Block, FloatArray, dense, row_products
 from .bsplines import BSplines
 from .errors import FormulaError
 
-#: Positions among a tensor's parts.
-_CURVES, _INTERACTION = (3, 4), 5
+#: Positions among a tensor's parts, from the last.
+_CURVES, _INTERACTION = (-3, -2), -1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,7 @@ class Tensor(BSplineBasis):
 
     k: int | tuple[int, int] | None = None
     breaks: tuple[tuple[float, ...], ...] = learnt(())
+    axes: tuple[Axis, ...] = learnt(())
     _values: tuple[FloatArray, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -58,24 +61,24 @@ class Tensor(BSplineBasis):
 
     def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
         kept = tuple(thinned(values, c.KEPT_SIDE_QUANTILES) for values in points)
-        placed = replace(self, limits=tuple(map(span, points)), _values=kept)
-        return placed._resized(self.k if isinstance(self.k, tuple) else (c.FIRST_SIDE,) * 2)
+        axes = tuple(map(Axis.of, kept))
+        placed = replace(self, limits=tuple(map(span, points)), axes=axes, _values=kept)
+        first = [c.FIRST_SIDE_WITH_GAPS if axis.has_gaps else c.FIRST_SIDE for axis in axes]
+        return placed._resized(self.k if isinstance(self.k, tuple) else first)
 
     def _resized(self, sides: Sequence[int]) -> Self:
-        breaks = []
-        for side, values, (low, high) in zip(sides, self._values, self.limits, strict=True):
-            shares = np.linspace(0, 1, max(min(side - 2, len(values)), 2))[1:-1]
-            inner = (quantiles(values, shares) + low + (high - low) * shares) / 2
-            breaks.append(tuple(sorted({low, *inner.tolist(), high})))
-        return replace(self, breaks=tuple(breaks))
+        return replace(
+            self, breaks=tuple(map(Axis.breaks, self.axes, self._values, np.subtract(sides, 3)))
+        )
 
     def refined(self) -> Self | None:
-        return self.refined_for({_INTERACTION})
+        return self.refined_for({len(self.parts) + _INTERACTION})
 
     def refined_for(self, parts: Collection[int]) -> Self | None:
         """Refine both axes for the interaction, and one for a variable's own curve."""
         if self.k is not None or not self._values:
             return None
+        parts = {part - len(self.parts) for part in parts}
         alone = [c.ONE_SIDE_GROWTH if own in parts else 1 for own in _CURVES]
         factors = np.array(c.BOTH_SIDES_GROWTH if _INTERACTION in parts else alone)
         sides = factors * [each.width for each in self._margins]
@@ -102,22 +105,33 @@ class Tensor(BSplineBasis):
 
     @cached_property
     def parts(self) -> tuple[Part, ...]:
-        """The plane and its twist, each variable's own curve, and their interaction."""
-        products = np.asarray(np.kron(*map(_waves, self._margins)), dtype=np.float64)
-        orders = np.indices([each.width for each in self._margins]).reshape(2, -1)
-        x, z = orders
-        straight = (x == 1) & (z == 0), (x == 0) & (z == 1), x * z == 1
+        """The plane and its twist, each variable's own curve, and their interaction.
+
+        All lie along the evened axes. Where those are uneven, the true plane and twist come first.
+        """
+        pairs = list(zip(self.axes, self._margins, strict=True))
+        waves = [_waves(axis.evened(each.breaks))[:, : max(axis.size, 2)] for axis, each in pairs]
+        products = np.asarray(np.kron(*waves), dtype=np.float64)
+        x, z = orders = np.indices([each.shape[1] for each in waves]).reshape(2, -1)
+        straight = [products[:, (x == i) & (z == j)] for i, j in ((1, 0), (0, 1), (1, 1))]
+        if any(axis.uneven for axis in self.axes):
+            lines = (each.inner_knots.mean(axis=0) - each.breaks.mean() for each in self._margins)
+            true = np.kron(*(np.vander(line / np.ptp(line), 2, increasing=True) for line in lines))
+            # Across a far gap a twist would carry the slopes of one side a long way off.
+            twist = not any(axis.has_gaps for axis in self.axes)
+            wanted = True, True, twist, self.axes[0].uneven, self.axes[1].uneven, True
+            straight = list(compress([*true.T[[2, 1, 3], :, None], *straight], wanted))
         curved = (x > 1) & (z == 0), (x == 0) & (z > 1), x * z > 1
         rates = orders + c.ORDER_OFFSET
         return (
-            *(Part.flat("polynomial", products[:, chosen]) for chosen in straight),
+            *(Part.flat("polynomial", columns) for columns in straight),
             *(_decaying(products[:, chosen], rates[:, chosen], c.TENSOR_PACE) for chosen in curved),
         )
 
 
-def _waves(splines: BSplines) -> FloatArray:
+def _waves(breaks: FloatArray) -> FloatArray:
     """Split a margin into a constant, a line, and ever faster waves of the same mean square."""
-    splines = BSplines((splines.breaks - splines.breaks[0]) / np.ptp(splines.breaks))
+    splines = BSplines((breaks - breaks[0]) / np.ptp(breaks))
     grid = quantiles(splines.breaks, np.linspace(0, 1, 8 * splines.width))
     values = dense(splines(grid))
     line = splines.inner_knots.mean(axis=0)
@@ -136,7 +150,7 @@ def _decaying(waves: FloatArray, rates: FloatArray, pace: float) -> Part:
     explode where there are no data. With two rates, the law may also tilt towards either axis.
     """
     radius = np.sqrt((rates**2).sum(axis=0))
-    radius /= radius.min()
+    radius /= radius.min(initial=np.inf)
     drop = 1 - np.exp(pace * (1 - radius))
     tilt = [np.log(rates[0] / rates[1])] if len(rates) == 2 else []
     features = np.column_stack([c.DROP_SD * drop, *tilt])

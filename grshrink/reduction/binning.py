@@ -46,9 +46,7 @@ def _cells(design: Design, position: int, table: Table, count: int) -> IntArray:
     """Count how many of `count` equal steps across its range a smooth's variable has gone."""
     basis = design.terms[position].basis
     assert basis is not None
-    ((low, high),) = basis.limits
-    steps = design.arguments(position, table)[:, 0] - low
-    steps *= count / (high - low)
+    steps = basis.progress(design.arguments(position, table)[:, 0]) * count
     steps += _OFF_GRID
     return steps.astype(np.intp)
 

@@ -77,7 +77,10 @@ class SmoothTerm(Term):
                     values = own @ expansion
                     explained = (own @ earlier).T @ values
                     left = ((values - own @ earlier @ explained) ** 2).sum(axis=0)
-                    informed = left.sum() > NEGLIGIBLE**2 * (values**2).sum()
+                    # Rounding error is judged by the size of the terms that were added up.
+                    informed = (
+                        left > (NEGLIGIBLE * np.linalg.norm(own, axis=0) @ abs(expansion)) ** 2
+                    )
                     expansion = (expansion - earlier @ explained) * informed
                     if role == "polynomial":
                         earlier = np.hstack([earlier, _orthonormal(own, expansion)])

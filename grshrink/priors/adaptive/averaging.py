@@ -133,7 +133,8 @@ def _over_levels(
     cavity: Cavity, likelihood: Likelihood, root: FloatArray, gram: FloatArray
 ) -> _Rival:
     """Integrate out the level of the prior with this `root`, for columns with this `gram`."""
-    root = root / np.sqrt(np.vdot(gram @ root, root) + 1e-200)
+    rounding = 1e-15 * gram.trace() * np.vdot(root, root) + 1e-200  # the rows may see none of it
+    root = root / np.sqrt(max(np.vdot(gram @ root, root), rounding))
     eigenvalues, vectors, _ = lapack.dsyevd(root.T @ cavity.precision @ root)
     root = root @ vectors
     path = RidgePath.of(np.maximum(eigenvalues, 0), _SIGNALS)

@@ -3,15 +3,21 @@
 from typing import Any
 
 from grshrink_bases import Cubic, Mix, Periodic, Radial, Smooth, Tensor, ThinPlate
+from grshrink_bases.axis import Axis, Warp
 
 RECORDS: dict[str, tuple[type, str]] = {
     "Cubic": (Cubic, "limits k knots bounds sites powers"),
     "ThinPlate": (ThinPlate, "limits k knots bounds sites powers"),
-    "Smooth": (Smooth, "limits k breaks warp"),
+    "Smooth": (Smooth, "limits k breaks axes"),
+    "Axis": (Axis, "ends closed_ends warp size uneven"),
+    "Warp": (Warp, "centre width"),
     "Periodic": (Periodic, "limits period k intervals origin phases"),
-    "Tensor": (Tensor, "limits k breaks"),
+    "Tensor": (Tensor, "limits k breaks axes"),
     "Radial": (Radial, "limits k sites centre radius"),
     "Mix": (Mix, "limits bases knots placement bounds sigma candidates"),
 }
 
-UPGRADES: dict[int, dict[str, Any]] = {}
+UPGRADES: dict[int, dict[str, Any]] = {
+    # Format 1 has a warp and no `axes`. Neither serves to predict.
+    1: {"Smooth": lambda old: {"Smooth": {k: v for k, v in old.items() if k != "warp"}}},
+}
