@@ -96,10 +96,11 @@ def multiply_all(blocks: Sequence[Block], coefficients: FloatArray) -> FloatArra
         if isinstance(block, Patched):
             total += multiply(block.base, own)
             for chosen, columns, left, right in block.patches:
-                if len(chosen) < len(right):
-                    total[chosen] += multiply(left, right) @ own[columns]
-                else:
-                    total[chosen] += multiply(left, right @ own[columns])
+                some = np.ascontiguousarray(own[columns])  # so that layout changes no last digit
+                few = len(chosen) < len(right)
+                total[chosen] += (
+                    multiply(left, right) @ some if few else multiply(left, right @ some)
+                )
         elif isinstance(block, Banded) and block.width > max(rows, _WIDE):
             for start, values in zip(block.start, block.values, strict=True):
                 for offset in (each for each in range(RUN) if values[:, each].any()):
