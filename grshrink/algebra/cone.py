@@ -52,12 +52,13 @@ def least_in_cone(
 
 def solve_scaled(matrix: FloatArray, values: FloatArray) -> FloatArray:
     """Solve a positive definite system whose variables are of very different sizes."""
-    scales = 1 / np.sqrt(matrix.diagonal())
+    scales = 1 / np.sqrt(np.abs(matrix.diagonal()))
     balanced = matrix * scales * scales[:, None] + 1e-14 * np.eye(len(matrix))
     return np.asarray((scales * np.linalg.solve(balanced, (scales * values.T).T).T).T)
 
 
 def _room(matrix: FloatArray, change: FloatArray) -> float:
     """Give the multiple of `change` at which `matrix` stops being positive definite."""
-    inverse = np.linalg.inv(np.linalg.cholesky(matrix))
+    values, vectors = np.linalg.eigh(matrix)
+    inverse = (vectors / np.sqrt(np.maximum(values, 1e-17 * np.abs(values).max()))).T
     return 1 / max(-float(np.linalg.eigvalsh(inverse @ change @ inverse.T)[0]), 1e-300)

@@ -17,6 +17,7 @@ _BATCH = 512
 #: The size of root from which `Covariance.compact` acts, the share of an average effect's variance
 #: that it may drop, and the columns that it always keeps.
 _MANY_LINKS, _NEGLIGIBLE_LINKS, _KEPT_LINKS = 2**20, 1e-4, 3
+_SAMPLED_EFFECTS = 2**14
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Covariance:
             return self
         own = self.levels.variances()
         rows = np.flatnonzero(own)
+        rows = rows[:: len(rows) // _SAMPLED_EFFECTS | 1]
         links = self.root[rows] / np.sqrt(own[rows, None])
         sizes, turn = np.linalg.eigh(links.T @ links)
         dropped = int(np.searchsorted(sizes.cumsum() / len(rows), _NEGLIGIBLE_LINKS))

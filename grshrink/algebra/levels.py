@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 import scipy  # its sparse module then loads on first use
@@ -19,18 +18,15 @@ from scipy.linalg import lapack
 
 from grshrink_bases.blocks import FloatArray, IntArray
 
+from .blockwise import (
+    Extent,
+    block_diagonal,
+    diagonal_blocks,
+    inverse_factors,
+    multiply_levels,
+    outer_sum,
+)
 from .sparse import BATCH_CELLS, Sparse, SparseRoot
-
-
-class Extent(NamedTuple):
-    """How many levels a term has, and how many effects each has."""
-
-    levels: int
-    size: int
-
-    @property
-    def width(self) -> int:
-        return self.levels * self.size
 
 
 def _spans(extents: Sequence[Extent]) -> list[slice]:
@@ -81,7 +77,7 @@ class LevelGram:
     def blocks(self) -> list[FloatArray]:
         """Each term's diagonal blocks, (levels, size, size)."""
         pairs = zip(self.spans, self.extents, strict=True)
-        return [_diagonal_blocks(self.matrix, span.start, extent) for span, extent in pairs]
+        return [diagonal_blocks(self.matrix, span.start, extent) for span, extent in pairs]
 
     @cached_property
     def beyond_first(self) -> tuple[Sparse, Sparse]:
@@ -99,54 +95,14 @@ def _is_diagonal(matrix: Sparse) -> bool:
     return bool(matrix.nnz == np.count_nonzero(matrix.diagonal()))
 
 
-def _diagonal_blocks(matrix: Sparse, start: int, extent: Extent) -> FloatArray:
-    blocks, size = np.empty((*extent, extent.size)), extent.size
-    for gap in range(size):
-        band = matrix.diagonal(gap)[start:]
-        for at in range(size - gap):
-            blocks[:, at, at + gap] = blocks[:, at + gap, at] = band[at::size][: extent.levels]
-    return blocks
-
-
-def _block_diagonal(blocks: FloatArray) -> Sparse:
-    places = np.arange(len(blocks) + 1)
-    return scipy.sparse.bsr_array((np.ascontiguousarray(blocks), places[:-1], places)).tocsr()
-
-
-def _times(blocks: FloatArray, values: FloatArray, out: FloatArray | None = None) -> FloatArray:
-    """Multiply each level's `values` (levels, size, k) by its block, or by one for all."""
-    multiply: Any = np.multiply if blocks.shape[-1] == 1 else np.matmul
-    return np.asarray(multiply(blocks, values, out=out))
-
-
-def outer_sum(values: FloatArray) -> FloatArray:
-    """Sum the products of `values` (levels, size, k) over levels and columns: (size, size)."""
-    if values.shape[1] > 3:
-        return np.asarray(np.tensordot(values, values, ((0, 2), (0, 2))))
-    rows = values.swapaxes(0, 1)
-    lower = np.zeros((len(rows), len(rows)))
-    for a, b in zip(*np.tril_indices(len(rows)), strict=True):
-        lower[a, b] = lower[b, a] = np.einsum("lk,lk->", rows[a], rows[b])
-    return lower
-
-
-def _inverse_factors(blocks: FloatArray) -> FloatArray:
-    """Invert the lower Cholesky factor of I plus each of `blocks`, all levels at once."""
-    size = blocks.shape[1]
-    work = np.zeros((size, 2 * size, len(blocks)))
-    work[:, :size] = blocks.transpose(1, 2, 0)
-    for at in range(size):
-        # No pivot of I plus a Gram matrix is below 1, whatever rounding says.
-        work[at, at], work[at, size + at] = np.maximum(work[at, at], 0) + 1, 1
-        row = work[at, at : size + at + 1]
-        row /= np.sqrt(row[0])
-        work[at + 1 :, at : size + at + 1] -= row[1 : size - at, None] * row
-    return np.ascontiguousarray(work[:, size:].transpose(2, 0, 1))
-
-
-class _Stage(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Stage:
     inverse: FloatArray  #: (levels, size, size) of the factor's diagonal blocks
     coupling: Sparse | None  #: the factor's transposed rows, on all the later terms
+
+    @cached_property
+    def transposed(self) -> FloatArray:
+        return self.inverse.swapaxes(1, 2).copy()
 
 
 class LevelFactor:
@@ -163,15 +119,15 @@ class LevelFactor:
         for at, extent in enumerate(gram.extents[: gram.chain]):
             if at == 0:
                 blocks = gram.blocks[0].reshape(extent.levels, -1) @ np.kron(roots[0], roots[0])
-                inverse = _inverse_factors(blocks.reshape(*extent, -1))
+                inverse = inverse_factors(blocks.reshape(*extent, -1))
             else:
                 assert later is not None
-                inverse, edge = _inverse_factors(_diagonal_blocks(later, 0, extent)), extent.width
+                inverse, edge = inverse_factors(diagonal_blocks(later, 0, extent)), extent.width
                 coupling, later = later[:edge, edge:], later[edge:, edge:]
             if at + 1 == len(roots):
                 self._stages.append(_Stage(inverse, None))
                 return
-            coupling = _block_diagonal(inverse if at else inverse @ roots[0].T) @ coupling
+            coupling = block_diagonal(inverse if at else inverse @ roots[0].T) @ coupling
             self._stages.append(_Stage(inverse, coupling))
             later = (later - coupling.T.tocsr() @ coupling).tocsr()
         assert later is not None
@@ -185,7 +141,7 @@ class LevelFactor:
     def _scale(self, first: int) -> Sparse:
         """Λ, for the terms from the `first` on."""
         pairs = list(zip(self.roots, self.gram.extents, strict=True))[first:]
-        repeated = [_block_diagonal(np.broadcast_to(r, (*e, e.size))) for r, e in pairs]
+        repeated = [block_diagonal(np.broadcast_to(r, (*e, e.size))) for r, e in pairs]
         return (
             repeated[0] if len(repeated) == 1 else scipy.sparse.block_diag(repeated, format="csr")
         )
@@ -196,47 +152,45 @@ class LevelFactor:
         diagonals = [stage.inverse.diagonal(0, 1, 2) for stage in self._stages]
         return -2 * float(sum(np.log(d).sum() for d in (*diagonals, self._crossed.diagonal())))
 
-    def each_level(self, matrices: Sequence[FloatArray], values: FloatArray) -> FloatArray:
+    def each_level(
+        self, matrices: Sequence[FloatArray], values: FloatArray, out: FloatArray | None = None
+    ) -> FloatArray:
         """Multiply every level's rows of `values` (effects, k) by its term's matrix."""
-        product, by_level = np.empty(values.shape), self.gram.by_level
-        for matrix, given, out in zip(matrices, by_level(values), by_level(product), strict=True):
-            _times(matrix, given, out)
-        return product
+        out, by_level = np.empty(values.shape) if out is None else out, self.gram.by_level
+        for matrix, given, own in zip(matrices, by_level(values), by_level(out), strict=True):
+            multiply_levels(matrix[None], given, own)
+        return out
 
     def scores(self, products: FloatArray) -> FloatArray:
         """Give L⁻¹Λ'Z'M from `products`, Z'M. Its squares are what the effects take from M'M."""
         return self.forward(self.each_level([root.T for root in self.roots], products))
 
     def forward(self, values: FloatArray) -> FloatArray:
-        """Give L⁻¹ `values`, which it overwrites."""
-        solved, edge, by_level = np.empty(values.shape), 0, self.gram.by_level
-        for stage, given, out in zip(
-            self._stages, by_level(values), by_level(solved), strict=False
-        ):
-            _times(stage.inverse, given, out)
-            own = slice(edge, edge := edge + given.shape[0] * given.shape[1])
+        """Turn `values`, which are in C order, into L⁻¹ times them."""
+        for stage, span, own in self._by_stage(values):
+            multiply_levels(stage.inverse, own, own)
             if stage.coupling is not None:
-                values[edge:] -= stage.coupling.T @ solved[own]
-        solved[edge:] = self._crossed @ values[edge:]
-        return solved
+                values[span.stop :] -= stage.coupling.T @ values[span]
+        crossed = values[len(values) - len(self._crossed) :]
+        crossed[:] = self._crossed @ crossed
+        return values
 
     def backward(self, values: FloatArray) -> FloatArray:
-        """Give L⁻ᵀ `values`, which it overwrites."""
-        solved, edge = np.empty(values.shape), len(values) - len(self._crossed)
-        solved[edge:] = self._crossed.T @ values[edge:]
-        return self._substituted(values, solved)
+        """Turn `values`, which are in C order, into L⁻ᵀ times them."""
+        crossed = values[len(values) - len(self._crossed) :]
+        crossed[:] = self._crossed.T @ crossed
+        return self._substituted(values)
 
-    def _substituted(self, values: FloatArray, solved: FloatArray) -> FloatArray:
-        """Finish `backward`, where `solved` already holds the crossed terms' rows."""
-        gram = self.gram
-        parts = zip(
-            self._stages, gram.spans, gram.by_level(values), gram.by_level(solved), strict=False
-        )
-        for stage, span, given, out in reversed(list(parts)):
+    def _substituted(self, values: FloatArray) -> FloatArray:
+        """Finish `backward`, once the crossed terms' rows are done."""
+        for stage, span, own in reversed(self._by_stage(values)):
             if stage.coupling is not None:
-                values[span] -= stage.coupling @ solved[span.stop :]
-            _times(stage.inverse.swapaxes(1, 2), given, out)
-        return solved
+                values[span] -= stage.coupling @ values[span.stop :]
+            multiply_levels(stage.transposed, own, own)
+        return values
+
+    def _by_stage(self, values: FloatArray) -> list[tuple[_Stage, slice, FloatArray]]:
+        return list(zip(self._stages, self.gram.spans, self.gram.by_level(values), strict=False))
 
     @cached_property
     def _slots(self) -> IntArray:
@@ -261,9 +215,9 @@ class LevelFactor:
         def columns() -> Iterator[FloatArray]:
             yield self.backward(shared)
             for first in range(0, count, step := max(BATCH_CELLS // width, 16)):
-                values, solved = np.zeros((2, width, min(step, count - first)))
-                solved[len(slots) :] = self._crossed[first : first + step].T
-                yield self._substituted(values, solved)
+                values = np.zeros((width, min(step, count - first)))
+                values[len(slots) :] = self._crossed[first : first + step].T
+                yield self._substituted(values)
 
         for part in columns():
             for total, values in zip(totals, gram.by_level(part), strict=True):
@@ -275,7 +229,7 @@ class LevelFactor:
         """Λ A⁻¹ Λ', the effects' covariance over σ² when all other coefficients are known."""
         rows = scipy.sparse.eye_array(len(self._crossed), format="csr")
         for stage in reversed(self._stages):
-            own = _block_diagonal(stage.inverse.swapaxes(1, 2))
+            own = block_diagonal(stage.transposed)
             if stage.coupling is not None:
                 own = scipy.sparse.block_array([[own, -own @ stage.coupling @ rows], [None, rows]])
             rows = own.tocsr()

@@ -23,7 +23,7 @@ def posed(prior: priors.Prior, problem: Problem, cov_type: str) -> Problem:
     terms = {at: term for at, term in enumerate(design.terms) if isinstance(term, RandomTerm)}
     if not terms:
         return problem
-    if prior.fits_variances and cov_type != "cluster":
+    if prior.fits_variances and cov_type != "cluster" and terms.keys() - problem.unshrunk:
         problem = replace(problem, eliminates=True)
     who = 'cov_type="cluster"' if prior.fits_variances else priors.label(prior)
     remedy = "Leave out cov_type." if prior.fits_variances else 'Use the default prior or "ridge".'

@@ -15,6 +15,7 @@ from scipy import linalg, special
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_formulas.terms.random import RandomTerm
 
+from ..algebra.blockwise import multiply_levels
 from ..algebra.cone import solve_scaled
 from ..algebra.covariance import Linear, squared_lengths
 from ..priors.normal.reml import Slopes, definite, framed, joint_directions
@@ -24,6 +25,10 @@ from ..problem.estimate import Solution
 _TAILS = np.array([0.025, 0.975])
 #: In a term's frame, a variance below this is zero: the search stops just short of that.
 _ZERO = 1e-6
+#: Beyond this the search cannot resolve the noise, but the effects are as good as known.
+_NOISELESS = 1e10
+#: Standard errors, as a multiple of the variance and its noise, that mean no information at all.
+_UNDETERMINED = 1e3
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,15 +36,16 @@ class Grouping:
     """The variation between the levels of one random term."""
 
     position: int
-    covariance: FloatArray  #: (size, size) of a level's raw effects
+    covariance: FloatArray  #: (size, size) of a new level's raw effects
     dof: float  #: as how many independent levels they count
     #: (·, 3) estimates and 95% limits: of each component's sd, and then of any bends'
     deviations: FloatArray
     correlations: FloatArray  #: (·, 3) likewise, of each pair of components
+    determined: bool = True  #: false if other variances or terms could stand in for some of these
 
     @classmethod
     def from_effects(cls, solution: Solution, position: int) -> "Grouping":
-        """Take the effects' mean square, for a term whose levels a prior shrank as columns."""
+        """Take the effects' mean square, if a prior shrank them as columns or there is no noise."""
         term, span = solution.design.terms[position], solution.design.slices[position]
         assert isinstance(term, RandomTerm)
         effects = solution.mean[span].reshape(-1, term.size)
@@ -47,9 +53,15 @@ class Grouping:
         unknown = own.variances(lambda raw: raw).reshape(effects.shape).mean(axis=0)
         covariance = effects.T @ effects / len(effects) + np.diag(unknown)
         dof, count = max(len(effects) - 1.0, 1.0), len(term.components)
-        variances = (term.reporting @ covariance @ term.reporting.T).diagonal()[:count]
+        shown = term.reporting @ covariance @ term.reporting.T
+        variances = shown.diagonal()[:count]
         limits = [deviation_interval(each, each * np.sqrt(2 / dof), dof) for each in variances]
-        return cls(position, covariance, dof, np.array(limits), np.empty((0, 3)))
+        pairs = list(combinations(range(count * term.correlated), 2))
+        correlations = np.full((len(pairs), 3), np.nan)
+        correlations[:, 0] = [
+            shown[a, b] / (np.sqrt(shown[a, a] * shown[b, b]) or np.nan) for a, b in pairs
+        ]
+        return cls(position, covariance, dof, np.array(limits), correlations)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,23 +100,24 @@ class Variation:
             each[first : (first := first + len(term.directions))] = term.directions
             unit = sigma / np.sqrt(groups.gram.blocks[at][:, 0, 0].mean() or 1)
             parts = covariances[at], each, sigma * groups.frames[at], unit
-            groupings.append(errors.grouping(groups.positions[at], term, float(dof), *parts))
-            moves += [np.tensordot(own, d @ own, ((0, 1), (0, 1))) for d in slopes.directions[at]]
+            if np.linalg.norm(covariances[at]) > _NOISELESS:
+                groupings.append(Grouping.from_effects(posterior, groups.positions[at]))
+            else:
+                groupings.append(errors.grouping(groups.positions[at], term, float(dof), *parts))
+            moved, flat = np.empty_like(own), (term.width, hat.shape[1])
+            for direction in slopes.directions[at]:
+                multiply_levels(direction[None], own, moved)
+                moves.append(own.reshape(flat).T @ moved.reshape(flat))
 
-        # A variance that is zero stays so under small changes in the data.
-        values, vectors = np.linalg.eigh(linalg.block_diag(*covariances))
-        null = vectors[:, values < _ZERO]
-        held = (null.T @ directions @ null).reshape(len(directions), -1)
-        root = _error_root(information + held @ held.T * (1e8 * np.sum(information.diagonal())))
         changes = np.array(moves) + errors.scale_slopes[:, None, None] * np.eye(hat.shape[1])
-        spread = float(np.sum((errors.scale_slopes @ root) ** 2))
+        spread = float(np.sum((errors.scale_slopes @ errors.root) ** 2))
         return cls(
             tuple(sorted(groupings, key=lambda each: each.position)),
             1 / (1 / contrasts + spread / 2) if np.isfinite(contrasts) else np.inf,
             contrasts,
             widening.others,
             hat,
-            np.tensordot(root.T, changes, 1),
+            np.tensordot(errors.root.T, changes, 1),
         )
 
     def dof(self, linear: Linear, width: int, most: float) -> FloatArray:
@@ -158,7 +171,8 @@ class _Errors:
         `unit` is the standard error of an average level's mean.
         """
         values, vectors = np.linalg.eigh(covariance)
-        covariance = vectors * np.where(values < _ZERO, 0, values) @ vectors.T
+        values[values < _ZERO] = 0
+        covariance = vectors * values @ vectors.T
         count, bends = len(term.components), term.size - len(term.components)
         shown = np.zeros((count + bool(bends), term.size))
         shown[:count, :count] = (term.reporting @ frame)[:count, :count]
@@ -172,8 +186,15 @@ class _Errors:
         ]
         pairs = combinations(range(count * term.correlated), 2)
         correlations = [self._correlation(matrix, slopes, a, b) for a, b in pairs]
-        raw = frame @ covariance @ frame.T
-        return Grouping(position, raw, dof, np.array(deviations), np.reshape(correlations, (-1, 3)))
+        # A fitted variance near zero may well be too small, and cannot be much too large.
+        doubts = (1 + values) * np.sqrt(2 / dof)
+        expected = values + doubts * np.sqrt(2 / np.pi) / special.erfcx(
+            -(values / doubts).clip(max=9) / 2**0.5
+        )
+        raw = frame @ (vectors * expected @ vectors.T) @ frame.T
+        doubt = np.linalg.norm(directions.T @ self.root) / (1 + np.linalg.norm(covariance))
+        tables = np.array(deviations), np.reshape(correlations, (-1, 3))
+        return Grouping(position, raw, dof, *tables, determined=bool(doubt < _UNDETERMINED))
 
     def _correlation(self, matrix: FloatArray, slopes: FloatArray, a: int, b: int) -> FloatArray:
         """Give a correlation, with limits that are normal on Fisher's scale."""

@@ -16,7 +16,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -29,21 +29,23 @@ from grshrink_bases.blocks import (
     FloatArray,
     as_banded,
     dense_all,
+    scale_rows,
 )
 from grshrink_bases.errors import DataError
 from grshrink_formulas import Design, Table
 from grshrink_formulas.limits import MAX_CROSSED_EFFECTS
 from grshrink_formulas.terms.random import Eliminated, RandomTerm
 
+from ..algebra.blockwise import Extent
 from ..algebra.covariance import squared_lengths
 from ..algebra.decomposition import decompose
-from ..algebra.levels import Extent, LevelFactor, LevelGram
+from ..algebra.levels import LevelFactor, LevelGram
 from ..algebra.sparse import Sparse, SparseRoot, side_by_side
 from .passes import Chunk, Statistic
 from .working import WorkingRows
 
 _Reader = Callable[[Design, Table], Chunk]
-_CHUNK_ROWS, _CHUNK_CELLS = 2**15, 2**21
+_CHUNK_ROWS, _CHUNK_CELLS, _CACHED_CELLS = 2**15, 2**21, 2**19
 
 
 def stand_ins(design: Design) -> dict[int, Eliminated]:
@@ -184,11 +186,14 @@ class Elimination:
 
     def spherical(self, coordinates: FloatArray) -> FloatArray:
         """Give the u (effects, j) that fit the responses with these `coordinates` (k, j)."""
-        return self.factor.backward(self.scores[:, : len(coordinates)] @ coordinates)
+        padded = np.zeros((self.scores.shape[1], coordinates.shape[1]))
+        padded[: len(coordinates)] = coordinates
+        return self.factor.backward(self.scores @ padded)
 
     def effects(self, coordinates: FloatArray) -> FloatArray:
         """Give the effects themselves, Λ u."""
-        return self.factor.each_level(self.factor.roots, self.spherical(coordinates))
+        u = self.spherical(coordinates)
+        return self.factor.each_level(self.factor.roots, u, u)
 
 
 def _chunk_rows(only: Design) -> int:
@@ -205,7 +210,12 @@ def _products(
     read: _Reader, design: Design, only: Design, covariance: SparseRoot | None, table: Table
 ) -> FloatArray:
     """Multiply the random terms' columns, then the tilt, by the others, then the tilt."""
-    total = np.zeros((only.width + 1 + RUN, design.width + 3 + RUN))
+    total = np.zeros((only.width + 1, design.width + 3 + RUN))
+    codes = table.labels[only.terms[0].categories[0].slot].codes
+    if total.size > _CACHED_CELLS and np.mean(np.abs(np.diff(codes[:1000]))) > 100:
+        # Rows in the order of their levels find their sums in the cache.
+        coarse = (codes >> max(only.terms[0].copies.bit_length() - 8, 0)).astype(np.uint8)
+        table = table[np.argsort(coarse, kind="stable")]
     dense_width = sum(term.row_cost for term in (*design.terms, *only.terms))
     for part in table.chunks(min(max(_CHUNK_CELLS // dense_width, COMPILED_ROWS), _CHUNK_ROWS)):
         blocks, weights = read(design, part)
@@ -213,36 +223,26 @@ def _products(
         if covariance is not None:
             tilt = (-covariance.at_rows(own).variances() * part.numbers[-1] / 2)[:, None]
             blocks, own = [*blocks, tilt], [*own, tilt]
-        _add_products(own, blocks, np.ones(len(part)) if weights is None else weights, total)
+        _add_products(
+            side_by_side(own if weights is None else [scale_rows(b, weights) for b in own]),
+            blocks,
+            total,
+        )
     total[only.width, design.width + 2] = 0
-    return total[:-RUN, :-RUN]
+    return total[:, :-RUN]
 
 
-def _add_products(
-    left: Sequence[Block], right: Sequence[Block], weights: FloatArray, total: FloatArray
-) -> None:
-    if len(weights) < COMPILED_ROWS or not isinstance(left[0], Banded):
-        product = side_by_side(left).T @ (dense_all(right) * weights[:, None])
+def _add_products(left: Sparse, right: Sequence[Block], total: FloatArray) -> None:
+    """Add `left`, transposed, times the blocks `right` to the corner of `total`."""
+    if left.shape[0] < COMPILED_ROWS:
+        product = left.T @ dense_all(right)
         total[: product.shape[0], : product.shape[1]] += product
         return
-    from grshrink_bases.kernels import banded_cross_product
+    from ..algebra.kernels import add_row_products
 
-    runs, row, weights = _joined_runs(right), 0, np.array(weights)
-    for start, values, height in map(_contiguous, left):
-        corner = row * total.shape[1]
-        for other in runs:
-            banded_cross_product(start, values, other.start, other.values, weights, total, corner)
-            corner += other.width
-        row += height
-
-
-def _joined_runs(blocks: Sequence[Block]) -> list[Banded]:
-    """Cut `blocks` into runs, with adjacent dense ones together so that few runs are padded."""
-    parts = groupby(blocks, lambda block: isinstance(block, Banded))
-    joined = ([*some] if banded else [dense_all(some)] for banded, some in parts)
-    return [_contiguous(block) for some in joined for block in some]
-
-
-def _contiguous(block: Block) -> Banded:
-    start, values, width = as_banded(block)
-    return Banded(np.ascontiguousarray(start), np.ascontiguousarray(values), width)
+    parts = groupby(right, lambda block: isinstance(block, Banded))
+    runs = [as_banded(b) for banded, some in parts for b in (some if banded else [dense_all(some)])]
+    firsts = accumulate((each.width for each in runs), initial=0)
+    starts = np.concatenate([each.start + at for each, at in zip(runs, firsts, strict=False)])
+    values = np.concatenate([each.values for each in runs])
+    add_row_products(left.indptr, left.indices, left.data, starts, values, total)

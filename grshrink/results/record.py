@@ -37,9 +37,12 @@ class Record(Outcome):
         shrunk = np.full(len(problem.design.terms), fit.prior.shrinks)
         shrunk[list(problem.unshrunk)] = False
         spans = (fit.design if problem.eliminates else problem.design).parameter_slices
-        covariance, wider = fit.covariance.compact(), allowance(fit)
-        if wider is not None and fit.problem.widening and covariance is not fit.covariance:
-            wider = fit.problem.widening.joined(wider[fit.problem.widening.others])
+        covariance, widening = fit.covariance.compact(), problem.widening
+        if widening and covariance is not fit.covariance:  # the effects' part is as negligible
+            wider = allowance(replace(fit, hat=fit.hat[widening.others]))
+            wider = None if wider is None else widening.joined(wider)
+        else:
+            wider = allowance(fit)
         kept: dict[str, Any] = shared(fit, Outcome) | {"covariance": covariance}
         return cls(
             **kept,

@@ -36,8 +36,7 @@ def write(record: Record, findings: Findings, path: str | os.PathLike[str]) -> N
         archive.writestr(zipfile.ZipInfo("model.json"), text, zipfile.ZIP_DEFLATED)
         for number, array in enumerate(arrays):
             np.save(member := io.BytesIO(), array, allow_pickle=False)
-            sparse = np.count_nonzero(array) < array.size / 2  # other floats barely compress
-            method = zipfile.ZIP_DEFLATED if sparse else zipfile.ZIP_STORED
+            method = zipfile.ZIP_DEFLATED if _compresses(array) else zipfile.ZIP_STORED
             archive.writestr(zipfile.ZipInfo(f"{number}.npy"), member.getbuffer(), method, 1)
         archive.comment = b"0" * _DIGEST_LENGTH
     body = content.getbuffer()[:-_DIGEST_LENGTH]
@@ -69,6 +68,14 @@ def _inherit(new: Path, old: Path, mode: int) -> None:
         except PermissionError:
             mode &= ~0o070
     new.chmod(mode)
+
+
+def _compresses(array: NDArray[Any]) -> bool:
+    """Whether `array` is worth deflating. Floats are not, unless most repeat a neighbour."""
+    if array.dtype != np.float64:
+        return True
+    bits = array.ravel(order="K").view(np.int64)
+    return bool(np.count_nonzero(bits[1:] != bits[:-1]) < array.size / 2)
 
 
 def read(path: str | os.PathLike[str], functions: Mapping[str, Any]) -> tuple[Record, Findings]:

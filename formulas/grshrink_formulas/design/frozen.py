@@ -16,6 +16,7 @@ from grshrink_bases.errors import FormulaError, unknown
 from ..expressions.remembered import Event
 from ..frames.rows import Table
 from ..parsing.atoms import spelt
+from ..parsing.groups import without_bars
 from ..terms.intercept import InterceptTerm
 from ..terms.recoding import recoded
 from ..terms.term import Term
@@ -100,21 +101,25 @@ class Design:
         """Give the position of the term `name`, however it is spaced and quoted.
 
         If only one term fits, ``"s(x)"`` or ``"x"`` will do for ``s(x, k=20)``, and ``"g"``
-        for ``C(g)``.
+        for ``C(g)``, or with ``"random(g)"`` for ``random(g, slopes=x)``.
         """
         names = [term.name for term in self.terms]
         if name in names:
             return names.index(name)
-        wanted = spelt(str(name))
+        wanted = spelt(without_bars(str(name)))
 
         def is_same(term: Term) -> bool:
             return sorted(spelt(term.name).split(":")) == sorted(wanted.split(":"))
 
         def is_short_for(term: Term) -> bool:
-            variables = ",".join(term.argument_names)
+            variables = (
+                term.categories[0].name if term.exchangeable else ",".join(term.argument_names)
+            )
             return wanted == spelt(f"{term.name.partition('(')[0]}({variables})")
 
         def is_variable_of(term: Term) -> bool:
+            if term.exchangeable and term.categories[0].name == name:
+                return True
             return term.variables == (name,) or (bool(term.basis) and term.axes[0].name == name)
 
         for fits in is_same, is_short_for, is_variable_of:
@@ -135,7 +140,7 @@ class Design:
     @cached_property
     def _shifts(self) -> FloatArray:
         """What is taken from each raw column."""
-        return np.array([x for term in self.terms for x in term.shift or (0.0,) * term.width])
+        return np.concatenate([term.shift or np.zeros(term.width) for term in self.terms])
 
     @cached_property
     def _runs(self) -> list[tuple[int, int, slice | None]]:
@@ -184,18 +189,14 @@ class Design:
         return values if clock is None else clock.display(values)
 
     @cached_property
-    def _names(self) -> list[list[str]]:
-        return [term.names() for term in self.terms]
-
-    @cached_property
     def parameter_names(self) -> list[str]:
         """The names of the coefficients that `report` gives."""
-        return [name for names in self._names for name in names]
+        return [name for term in self.terms for name in term.names()]
 
     @cached_property
     def parameter_slices(self) -> tuple[slice, ...]:
         """Each term's reported coefficients."""
-        return _slices([len(names) for names in self._names])
+        return _slices([t.width if t.exchangeable else len(t.names()) for t in self.terms])
 
     @cached_property
     def _recoded(self) -> list[int]:
@@ -212,7 +213,7 @@ class Design:
         """Turn raw coefficients, along axis 0, into the user's units and contrast coding."""
         matrix = np.array(raw[:, None] if raw.ndim == 1 else raw, dtype=np.float64)
         if not matrix.size:
-            return np.empty((len(self.parameter_names), 0))
+            return np.empty((self.parameter_slices[-1].stop, 0))
         if self.intercept is not None:
             matrix[self.slices[self.intercept]] -= self._shifts @ matrix
         if not all(term.columnwise for term in self.terms):

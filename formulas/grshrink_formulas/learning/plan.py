@@ -116,10 +116,11 @@ class Plan:
     def _random(self, atom: Bound) -> Special:
         call, tree, name = atom.node, _call(atom.tree), atom.name
         assert isinstance(call, Call)
-        options, given = constants(call, name), {str(each.arg) for each in tree.keywords}
+        given = {str(each.arg) for each in tree.keywords}
         valid = [*VARYING, "correlated", "intercept", *["k"] * ("curve" in given)]
         for option in given - set(valid):
             raise FormulaError(unknown(f"option of {name}", option, valid))
+        options = constants(call, name)
         flags = [options.pop(key, True) for key in ("intercept", "correlated")]
         if not all(isinstance(flag, bool) for flag in flags):
             raise FormulaError(f"In {name}, intercept= and correlated= are True or False.")

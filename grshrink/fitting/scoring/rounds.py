@@ -173,15 +173,17 @@ class Scoring(Reweighting):
             share = safe_share(family, observed, start, end, share)
         point = start.towards(end, share)
         family, moved = self._refitted(posterior, point, edf)
-        settled = self._settles(step, share, moved, posterior.sigma, edf)
+        settled = self._settles(step, share, moved, posterior, edf)
         return Verdict(posterior, end, point, share, family, step.strained > 0, settled)
 
-    def _settles(self, step: Step, share: float, moved: float, sigma: float, edf: float) -> bool:
+    def _settles(
+        self, step: Step, share: float, moved: float, posterior: Posterior, edf: float
+    ) -> bool:
         """Foretell the next step's length from this one's, and see whether it would matter.
 
         A step changes the weights, and so the next step, by about the predictor's own error.
         """
-        length = max(step.length - step.rounding, 0) / sigma**2
+        length = max(step.length - step.rounding, 0) / posterior.sigma**2
         if step.strained and length < _ENDLESS:
             return True
         if step.rash:
@@ -189,6 +191,8 @@ class Scoring(Reweighting):
         if share < _CLOSED_IN and length < edf:
             return True
         length += moved
+        if posterior.problem.eliminates:  # random terms' variances close in only steadily
+            return length < max(self.tolerance, _ENDLESS)
         return length * min((length + edf) / self.information, 1) < self.tolerance * edf
 
     def _refitted(self, posterior: Posterior, point: PerRow, edf: float) -> tuple[Family, float]:

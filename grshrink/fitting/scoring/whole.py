@@ -14,6 +14,7 @@ from ...families import Family
 from ...families.counts import Counted
 from ...priors import Prior
 from ...problem import Posterior, Problem
+from ...reduction.levels import whole
 from ...reduction.sampling import as_rows, sample_of
 from ...reduction.working import WorkingRows
 from ..controls import with_controls
@@ -39,8 +40,10 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
     if problem.sigma is not None:
         given = replace(given, dispersion=problem.sigma**2)
     doubted = isinstance(given, Counted) and given.dispersion is None and not given.quasi
-    if doubted and not prior.is_default:
-        given = replace(given, dispersion=1.0)
+    terms = whole(problem.design).terms
+    modelled = any(term.exchangeable and term.copies == problem.nobs for term in terms)
+    if doubted and (modelled or not prior.is_default):
+        given, doubted = replace(given, dispersion=1.0), not modelled
     centre = _centre(problem, given)
     tolerance = _ROUGH if prior.is_default else _EXACT
     blank = Scoring.of(

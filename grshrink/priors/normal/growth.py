@@ -16,6 +16,7 @@ from grshrink_formulas import Design
 from ...problem import Posterior
 from ...problem.problem import Problem
 from ...reduction.binning import binned_residuals
+from ...reduction.levels import whole
 from .. import constants
 from .evidence import Conditional
 from .hierarchy import Hierarchy, Hyperprior
@@ -86,7 +87,7 @@ def _strained(fit: Hierarchy) -> dict[int, Basis]:
             growth = (
                 _TWICE if strain > constants.STRAIN[1] else _ONCE * (strain > constants.STRAIN[0])
             )
-            growth = max(growth, (constants.SMALL_WIDTH - design.width) / term.width)
+            growth = max(growth, (constants.SMALL_WIDTH - whole(design).width) / term.width)
         if growth > 1:
             wanted[group.term] = max(growth * term.basis.width, wanted.get(group.term, 0))
             parts.setdefault(group.term, set()).add(group.part)
@@ -124,7 +125,7 @@ def _missed_detail(posterior: Posterior) -> dict[int, float]:
     widths = np.array([basis.width for basis in curves.values()])
     bins, cycles = _uneven_bins(sums, variance, count), _strongest_wave(sums, variance)
     needed = np.maximum(constants.PER_BIN * bins, constants.PER_CYCLE * cycles)
-    needed = needed.clip(min=constants.SMALL_WIDTH - design.width)
+    needed = needed.clip(min=constants.SMALL_WIDTH - whole(design).width)
     wanted = np.maximum(needed, _ONCE * widths) * ((bins > 0) | (cycles > 0))
     return dict(zip(curves, wanted.tolist(), strict=True))
 

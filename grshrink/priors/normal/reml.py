@@ -17,9 +17,10 @@ from scipy import linalg
 
 from grshrink_bases.blocks import FloatArray
 
+from ...algebra.blockwise import outer_sum
 from ...algebra.cone import least_in_cone
 from ...algebra.decomposition import triangular
-from ...algebra.levels import LevelFactor, outer_sum
+from ...algebra.levels import LevelFactor
 from ...problem.problem import Problem
 from ...reduction.levels import Elimination, Groups, stand_ins
 from .evidence import Likelihood
@@ -27,7 +28,7 @@ from .evidence import Likelihood
 MAX_STEPS = 100
 #: The range of a covariance's eigenvalues in its frame. The least stands for zero, and beyond the
 #: greatest the noise would be lost in rounding.
-LEAST, _GREATEST = 1e-9, 1e13
+LEAST, _GREATEST = 1e-9, 1e12
 
 
 class Slopes(NamedTuple):
@@ -93,7 +94,7 @@ def _roots(groups: Groups, covariances: Sequence[FloatArray]) -> list[FloatArray
     roots = []
     for frame, covariance in zip(groups.frames, covariances, strict=True):
         values, vectors = np.linalg.eigh(covariance)
-        least = max(LEAST, 1e-14 * min(values[-1], _GREATEST))
+        least = max(LEAST, 1e-13 * min(values[-1], _GREATEST))
         roots.append(frame @ vectors * np.sqrt(values.clip(least, _GREATEST)))
     return roots
 

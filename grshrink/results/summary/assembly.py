@@ -10,7 +10,7 @@ from .cells import decimals, in_two_columns, pvalue_cell
 from .coefficients import coefficient_sections
 from .edf import components_section, terms_section
 from .overall import fit_statistics
-from .variances import variances_section
+from .variances import variance_notes, variances_section
 
 
 def summarise(results: CoefficientResults, components: int | None, alpha: float) -> Summary:
@@ -32,7 +32,7 @@ def summarise(results: CoefficientResults, components: int | None, alpha: float)
         *([] if components == 0 else [components_section(results, components)]),
         in_two_columns("Residuals", diagnostics),
     ]
-    notes = []
+    notes = variance_notes(record)
     if record.term_shrunk.any():
         notes.append(
             "A term's F and p-value test that it has no effect, given the other terms, with the "

@@ -17,3 +17,12 @@ def variances_section(record: Record) -> Section:
     counts = {term.categories[0].name: term.copies for term in terms}
     title = "; ".join(f"{count:,} levels of {name}" for name, count in counts.items())
     return Section(f"Random effects: {title}", ("", "estimate", "[0.025", "0.975]"), rows, "lrrr")
+
+
+def variance_notes(record: Record) -> list[str]:
+    return [
+        f"The data do not determine the variances of {record.design.terms[each.position].name}: "
+        "the noise or other terms can stand in for them. Its levels may be too few, or too small."
+        for each in record.groupings
+        if not each.determined
+    ]
