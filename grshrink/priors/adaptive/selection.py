@@ -9,6 +9,7 @@ its true prior gives with the other columns' sites. Variances are over σ² thro
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,9 @@ _LEAST_LOG, _MOST_LOG = -6.0, 30.0
 #: set the variance for all, under which a moderate one is less likely than none.
 _OUTLIERS = 1e-6
 _SHARES = 10
+#: Nearly exact fits of collinear columns are out of a Cholesky factor's reach. Columns that do not
+#: settle are therefore tried again with σ² no less than this share of y'y.
+_COARSE_NOISE = 1e-14
 
 
 class ColumnVariances(NamedTuple):
@@ -97,9 +101,12 @@ def select(
     No column may be zero.
     """
     length = float(np.vdot(X, X)) / X.shape[1]
-    for floor in constants.FLOORS:
-        prior = cache(partial(_Prior.of, X.shape[1], likelihood.dof, length, floor * common))
-        if selection := _propagate(Regression(X, y, likelihood), prior, length, common):
+    least = _COARSE_NOISE * likelihood.dof * float(y @ y)
+    coarse = likelihood._replace(floor=max(least, likelihood.floor))
+    tries = (likelihood, common), (coarse, min(common, 1 / _COARSE_NOISE / length))
+    for (each, start), floor in product(tries, constants.FLOORS):
+        prior = cache(partial(_Prior.of, X.shape[1], each.dof, length, floor * start))
+        if selection := _propagate(Regression(X, y, each), prior, length, start):
             return selection
     return None
 
@@ -119,6 +126,9 @@ def _propagate(
         if not (edf.min() > 0 and rest.min() > 0):
             return None
         mean, estimates, precisions = centres + shift, centres + shift / edf, edf / rest / variances
+        behind = (
+            shift * rest / edf
+        )  # the estimates less the mean, which may be below their rounding
         residuals = y - X @ mean
         spare = max(likelihood.dof - edf.sum() - 1, 0.5)
         fresh = likelihood.variance(float(residuals @ residuals) * likelihood.dof / spare)
@@ -135,7 +145,7 @@ def _propagate(
         variance = np.minimum(t_squared * variance, complement / 2)
         edf += step * (shrinkage + variance - edf)
         rest += step * (complement - variance - rest)
-        lag = estimates - mean + step * (complement * estimates - estimates + mean)
+        lag = (1 - step) * behind + step * complement * estimates
         variances, centres = edf / rest / precisions, estimates - lag / rest
     return None
 

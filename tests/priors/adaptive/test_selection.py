@@ -25,3 +25,10 @@ def test_a_vast_effect_does_not_make_a_moderate_one_look_like_none():
     results = GRShrink.from_formula("y ~ a + b + x", data).fit()
     assert 3 < (results.unshrunk_params / results.unshrunk_bse)["b"] < 6
     assert results.params["b"] > 0.8 * results.unshrunk_params["b"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("terms", ["bs(x, df=5)", "bs(x, df=12)", "x + I(2 * x) + a"])
+def test_an_exact_response_on_collinear_columns_is_reproduced(terms):
+    results = GRShrink.from_formula(f"y ~ {terms}", DATA.assign(y=2 * DATA.x + 1)).fit()
+    assert results.resid.abs().max() < 1e-9
