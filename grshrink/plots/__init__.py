@@ -5,5 +5,8 @@ Every function takes axes to draw on, makes its own otherwise, and returns the f
 
 from .effects import partial_effects
 from .fit import evidence, residuals, shrinkage, ties, traces
+from .response import centiles, difference, predictions
+from .variance import noise
 
-__all__ = ["evidence", "partial_effects", "residuals", "shrinkage", "ties", "traces"]
+__all__ = ["centiles", "difference", "evidence", "partial_effects", "predictions", "residuals"]
+__all__ += ["noise", "shrinkage", "ties", "traces"]

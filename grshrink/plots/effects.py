@@ -1,17 +1,32 @@
 """A panel for each term's partial effect."""
 
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.errors import GRShrinkError
+from grshrink_bases.errors import GRShrinkError, unknown
 from grshrink_formulas import Term
 
 from ..results import FitResults
-from .panels import GREY, INK, concise_dates, dots, legend, panels, text, thinned
+from ..results.effects import STATISTICS
+from ..results.levels import Levels
+from . import marks
+from .panels import GREY, concise_dates, dots, panels, text, thinned
 
-_MOST_PANELS, _MOST_LABELS = 24, 30
+_MOST_PANELS, _MOST_CURVES, _SURFACE_POINTS = 24, 200, 60
+_BAND = ["effect", "lower", "upper"]
+
+
+class _Panel(NamedTuple):
+    """What is drawn for a term. Its variables are the columns 0, 1, ..., whatever their names."""
+
+    ax: Any
+    term: Term
+    table: pd.DataFrame
+    rows: pd.DataFrame | None  #: the variables, and the "partial_residual" if that is wanted
+    rug: bool
 
 
 def partial_effects(
@@ -22,9 +37,13 @@ def partial_effects(
     data: Any = None,
     rug: bool = True,
     residuals: bool = False,
+    which: str = "linear",
     alpha: float = 0.05,
 ) -> Any:
     """Draw ``results.partial_effect`` for each term, with its pointwise band.
+
+    The curves of a factor ``by`` include their levels' main effects. A periodic curve is drawn
+    over one period, and a surface only near the rows.
 
     Parameters
     ----------
@@ -36,110 +55,195 @@ def partial_effects(
         there is no rug.
     rug, residuals : bool
         Whether to mark where the rows lie, and to draw ``results.partial_residuals``.
+    which : "linear" or "mean"
+        "mean" draws the mean response, with the other terms at their averages and no offset.
     """
-    design = results.record.design
-    if terms is None:
-        chosen = sorted(
-            (t for t in design.terms if t.has_grid), key=lambda term: term.basis is None
-        )
-        chosen = chosen[:_MOST_PANELS]
-    else:
-        chosen = [
-            design.terms[design.find(t)] for t in ([terms] if isinstance(terms, str) else terms)
-        ]
-    if not chosen:
-        raise GRShrinkError("There is no term to plot.")
+    if which not in ("linear", "mean"):
+        raise GRShrinkError(unknown("value of which", which, ("linear", "mean")))
+    design, chosen = results.record.design, _chosen(results, terms)
     posterior = results.posterior
-    in_memory = posterior is not None and posterior.problem.rows.in_memory
-    figure, axes = panels(len(chosen), ax)
-    for term, panel in zip(chosen, axes, strict=True):
-        table, rows = results.partial_effect(term.name, alpha=alpha), None
-        if residuals or (rug and (in_memory or data is not None)):
-            rows = thinned(results.partial_residuals(term.name, data).dropna())
+    has_rows = data is not None or (posterior is not None and posterior.problem.rows.in_memory)
+    wide = {
+        at: min(0.13 * term.copies + 1, 14)
+        for at, term in enumerate(chosen)
+        if not term.axes and 2 * marks.MANY_LEVELS < term.copies <= marks.MOST_LABELS
+    }
+    figure, axes = panels(len(chosen), ax, wide=wide)
+    for term, each in zip(chosen, axes, strict=True):
+        is_slope = bool(term.by and term.numbers)
+        rows = results.partial_residuals(term.name, data) if has_rows or residuals else None
+        table, rows = _tables(results, term, rows, alpha)
+        if rows is not None and (is_slope or not residuals):
+            rows = rows.drop(columns="partial_residual")
+        as_mean = which == "mean" and not is_slope
+        if as_mean:
+            _to_means(results, term, table, rows)
         edf = results.record.term_edf[design.terms.index(term)]
-        panel.set_title(f"{text(term.name)}, edf {edf:.1f}", fontsize="medium")
-        if not term.axes:
-            _levels(panel, term, table, rows if residuals else None)
-        elif len(term.axes) == 1:
-            _curves(panel, term, table, rows, rug, residuals)
-        else:
-            _contours(panel, term, table, rows)
-        if len(term.axes) < 2:
-            varying = term.by and term.numbers
-            panel.axhline(0, color=GREY, linewidth=0.5, zorder=0)
-            panel.set_ylabel(
-                text(f"slope of {term.by}" if varying else f"effect on {design.response_name}")
-            )
+        each.set_title(f"{text(term.name)}, edf {edf:.1f}", fontsize="medium")
+        label = f"slope of {term.by}" if is_slope else scale_label(results, as_mean, "effect on")
+        panel = _Panel(each, term, table, rows, rug)
+        if len(term.axes) == 2:
+            _surfaces(panel, label, signed=not as_mean)
+            continue
+        (_curves if term.axes and len(table) > 2 else _levels)(panel)
+        each.set_ylabel(text(label))
+        if not as_mean:
+            each.axhline(0, color=GREY, linewidth=0.5, zorder=0)
     return figure
 
 
-def _curves(
-    ax: Any, term: Term, table: pd.DataFrame, rows: pd.DataFrame | None, rug: bool, residuals: bool
-) -> None:
-    x, handles = table.columns[0], {}
-    size = len(table) // term.copies
-    for copy, level in enumerate(term.levels or (None,)):
-        curve, color = table[copy * size : (copy + 1) * size], f"C{copy % 10}"
-        own = rows if rows is None or level is None else rows[rows.iloc[:, 1] == level]
-        if own is not None and level is not None and len(own):
-            curve = curve[curve[x].between(own[x].min(), own[x].max())]
-        ax.fill_between(curve[x], curve["lower"], curve["upper"], color=color, alpha=0.2, lw=0)
-        (handles[level],) = ax.plot(curve[x], curve["effect"], color=color, zorder=3)
-        if own is not None and residuals and not (term.by and term.numbers):
-            dots(ax, own[x], own["partial_residual"], GREY if level is None else color)
-    if rows is not None and rug:
-        marks = thinned(rows, 2000)[x]
-        floor = ax.get_xaxis_transform()
-        ax.plot(marks, np.zeros(len(marks)), marker=2, ls="", color="k", alpha=0.3, transform=floor)
-    if 1 < term.copies <= 10:
-        legend(ax, handles)
-    ax.set_xlabel(text(term.argument_names[0]))
-    if term.is_time[0] and table[x].dtype.kind == "M":
-        concise_dates(ax)
+def scale_label(results: FitResults, as_mean: bool, lead: str = "") -> str:
+    """Name the mean response, or else the linear predictor after the words `lead`."""
+    name, link = results.record.design.response_name, results.record.family.link
+    if as_mean:
+        return f"mean {name}"
+    return f"{lead} {name if link == 'identity' else f'{link}({name})'}".strip()
 
 
-def _contours(ax: Any, term: Term, table: pd.DataFrame, rows: pd.DataFrame | None) -> None:
-    """Fill a surface, blank where it is too uncertain to read, or outline one per level."""
-    side = round(np.sqrt(len(table) // term.copies))
-    x, z, effect, se = (
-        column.to_numpy().reshape(term.copies, side, side)
-        for column in (table.iloc[:, 0], table.iloc[:, 1], table["effect"], table["se"])
-    )
-    if term.copies == 1:
-        surface = np.ma.masked_where(se[0] > 5 * np.quantile(se, 0.1), effect[0])
-        reach = float(np.abs(surface).max()) or 1.0
-        filled = ax.contourf(x[0], z[0], surface, 12, cmap="RdBu_r", vmin=-reach, vmax=reach)
-        ax.contour(filled, colors="k", linewidths=0.3, linestyles="solid")
-        ax.figure.colorbar(filled, ax=ax, label="effect")
+def _chosen(results: FitResults, names: Any) -> list[Term]:
+    design = results.record.design
+    if names is None:
+        drawable = (term for term in design.terms if term.has_grid)
+        chosen = sorted(drawable, key=lambda term: term.basis is None)[:_MOST_PANELS]
     else:
-        handles = {}
-        for copy, level in enumerate(term.levels):
-            lines = ax.contour(x[copy], z[copy], effect[copy], colors=f"C{copy % 10}")
-            ax.clabel(lines, fontsize="x-small")
-            handles[level] = lines.legend_elements()[0][-1]
-        legend(ax, handles)
-    if rows is not None:
-        dots(ax, rows.iloc[:, 0], rows.iloc[:, 1], "k")
+        chosen = [
+            design.terms[design.find(x)] for x in ([names] if isinstance(names, str) else names)
+        ]
+    if not chosen:
+        raise GRShrinkError("There is no term to plot.")
+    return chosen
+
+
+def _tables(
+    results: FitResults, term: Term, rows: pd.DataFrame | None, alpha: float
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """Give a term's effect on a grid, and its partial residuals about that same effect."""
+    rows = None if rows is None else _numbered(rows.dropna(), 2)
+    points = _SURFACE_POINTS if len(term.axes) == 2 else None
+    if term.basis is not None and len(term.axes) == 1:
+        points = min(max(200, 4 * term.basis.width), 2000)
+    if term.columnwise and (term.bounds == ((0, 1),) if rows is None else rows[0].nunique() == 2):
+        points = 2
+    by_level = bool(term.basis and term.categories)
+    if by_level:
+        table = Levels.of(results.record, term.name).curves(alpha)
+    else:
+        table = results.partial_effect(term.name, points=points, alpha=alpha)
+    table = _numbered(table, len(STATISTICS))
+    if rows is not None and term.basis is not None and term.basis.repeats and len(term.axes) == 1:
+        first, last = table[0].min(), table[0].max()
+        rows[0] = first + (rows[0] - first) % (last - first)
+    if rows is not None and by_level and len(term.axes) == 1:
+        first, span = table[0].min(), table[0].max() - table[0].min()
+        rows["partial_residual"] -= rows["effect"]
+        for level in term.levels:
+            own, curve = rows[1].isin([level]), table[table[1].isin([level])]
+            x, grid = (((each - first) / span).to_numpy(float) for each in (rows[0][own], curve[0]))
+            rows.loc[own, "partial_residual"] += np.interp(x, grid, curve["effect"])
+    return table, rows
+
+
+def _numbered(table: pd.DataFrame, statistics: int) -> pd.DataFrame:
+    count = table.shape[1] - statistics
+    return table.set_axis([*range(count), *table.columns[count:]], axis=1)
+
+
+def _to_means(
+    results: FitResults, term: Term, table: pd.DataFrame, rows: pd.DataFrame | None
+) -> None:
+    """Add the other terms' averages to the effects, and invert the link, in place."""
+    record, design = results.record, results.record.design
+    parts = record.column_means * record.mean
+    if design.intercept is None or not term.centred:  # the effect has its own average in it
+        own = [design.terms.index(term)]
+        if term.basis and term.categories:
+            own = Levels.of(record, term.name).positions(shared=False)
+        parts[np.r_[*(design.slices[at] for at in own)]] = 0
+    table["se"] *= np.abs(record.family.slope(parts.sum() + table["effect"].to_numpy()))
+    table[_BAND] = record.family.mean(parts.sum() + table[_BAND].to_numpy())
+    if rows is not None and "partial_residual" in rows:
+        shifted = parts.sum() + rows["partial_residual"].to_numpy()
+        rows["partial_residual"] = record.family.mean(shifted)
+
+
+def _by_level(panel: _Panel) -> dict[Hashable, tuple[pd.DataFrame, pd.DataFrame | None]]:
+    """Split the grid, and the rows, by level. Of very many levels, take an even spread."""
+    _, term, table, rows, _ = panel
+    size, groups = len(table) // term.copies, {}
+    if rows is not None and term.categories:
+        columns = [rows[len(term.axes) + j] for j in range(len(term.categories))]
+        groups = rows.groupby(columns if len(columns) > 1 else columns[0], sort=False).indices
+    return {
+        level: (
+            table[at * size : (at + 1) * size],
+            rows if rows is None or not term.categories else rows.iloc[groups.get(level, [])],
+        )
+        for at, level in enumerate(term.levels or (None,))
+        if at % -(-term.copies // _MOST_CURVES) == 0
+    }
+
+
+def _curves(panel: _Panel) -> None:
+    """Draw a curve for each level, as far as the level's own rows reach."""
+    ax, term, table, rows, rug = panel
+    lines = {}
+    parts = _by_level(panel)
+    for level, (curve, own) in parts.items():
+        if term.categories and own is not None and len(own):
+            step = curve[0].iloc[1] - curve[0].iloc[0]
+            curve = curve[curve[0].between(own[0].min() - step / 2, own[0].max() + step / 2)]
+        elif term.basis and term.level_limits is not None and not term.basis.repeats:
+            grid, (low, high) = (
+                np.linspace(*term.basis.limits[0], len(curve)),
+                term.level_limits[term.levels.index(level), 0],
+            )
+            curve = curve[(grid >= low) & (grid <= high)]
+        lines[level] = curve[[0, *_BAND]]
+    marks.curves(ax, lines, ", ".join(each.name for each in term.categories))
+    for at, (_, own) in enumerate(parts.values()):
+        if own is not None and "partial_residual" in own:
+            own, shade = thinned(own), marks.colour(at) if term.categories else GREY
+            dots(ax, own[0], own["partial_residual"], shade)
+    if rows is not None and rug:
+        marks.rug(ax, rows[0])
+    ax.set_xlabel(text(term.argument_names[0]))
+    if table[0].dtype.kind == "M":
+        repeats = term.basis is not None and term.basis.repeats
+        concise_dates(ax, table[0].max() - table[0].min() if repeats else None)
+
+
+def _surfaces(panel: _Panel, label: str, *, signed: bool) -> None:
+    """Fill a surface, or outline one for each level. Without rows, a large se stands for none."""
+    ax, term, _, rows, rug = panel
+    sheets = {}
+    for level, (grid, own) in _by_level(panel).items():
+        se = grid["se"].to_numpy()
+        blank = se > 3 * np.quantile(se, 0.1) if own is None else marks.far_from(grid, own)
+        sheets[level] = grid[[0, 1, "effect", "se"]], blank
+    if term.copies == 1:
+        marks.surface(ax, *next(iter(sheets.values())), label, signed=signed)
+    else:
+        marks.outlines(ax, sheets)
+    if rows is not None and rug:
+        shown = thinned(rows)
+        dots(ax, shown[0], shown[1], "k", size=2)
     ax.set(xlabel=text(term.argument_names[0]), ylabel=text(term.argument_names[1]))
 
 
-def _levels(ax: Any, term: Term, table: pd.DataFrame, rows: pd.DataFrame | None) -> None:
-    """Mark each level's effect and interval; if there are many, in order of size and unnamed."""
-    count = len(term.categories)
-    many = len(table) > _MOST_LABELS
-    table = table.sort_values("effect") if many else table
-    places = np.arange(len(table))
-    cells = list(table.iloc[:, :count].itertuples(index=False, name=None))
-    ax.vlines(places, table["lower"], table["upper"], color=INK, linewidth=0.5 if many else 1.5)
-    ax.plot(places, table["effect"], "." if many else "o", color=INK, zorder=3)
-    if rows is not None:
-        place = dict(zip(cells, places, strict=True))
-        at = [place.get(cell, np.nan) for cell in rows.iloc[:, :count].itertuples(False, None)]
+def _levels(panel: _Panel) -> None:
+    """Mark each level, or both values of a flag. Many levels are put in order of effect."""
+    ax, term, table, rows, _ = panel
+    keys = list(range(len(term.categories) or 1))
+    numbered = all(pd.api.types.is_numeric_dtype(table[key]) for key in keys)
+    if len(table) > 2 * marks.MANY_LEVELS and (term.exchangeable or not numbered):
+        table = table.sort_values("effect")
+        ax.set_xlabel("levels, in order of effect")
+    cells = list(table[keys].itertuples(index=False, name=None))
+    marks.intervals(ax, np.arange(len(table), dtype=float), table[_BAND])
+    if rows is not None and "partial_residual" in rows:
+        place, rows = {cell: at for at, cell in enumerate(cells)}, thinned(rows)
+        at = [place.get(cell, np.nan) for cell in rows[keys].itertuples(False, None)]
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(at))
         dots(ax, jitter + np.array(at), rows["partial_residual"])
-    labels = [] if many else [text(", ".join(map(str, cell))) for cell in cells]
-    slanted = {"rotation": 30, "ha": "right"} if sum(map(len, labels)) > 36 else {}
-    ax.set_xticks(places[: len(labels)], labels, **slanted)
-    ax.set_xlim(-0.5, len(table) - 0.5)
-    if many:
-        ax.set_xlabel("levels, in order of effect")
+    words = [[f"{x:g}" if term.axes and numbered else str(x) for x in cell] for cell in cells]
+    marks.name_levels(ax, [", ".join(each) for each in words])

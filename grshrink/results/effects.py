@@ -52,7 +52,7 @@ def tabulate(
     if data is None:
         variables, block, added = _on_grid(design, position, points, order, axis)
         values = _summarised(record, position, block, None, order, added, alpha)
-        return _joined(variables, pd.DataFrame(values, columns=names))
+        return joined(variables, pd.DataFrame(values, columns=names))
     new = design.term_rows(position, data)
     table = new.rows.table
     block = design.term_block(position, table, order, axis)
@@ -60,8 +60,8 @@ def tabulate(
     if term.exchangeable:
         added = between_levels(record, table, set(range(len(design.terms))) - {position})
     values = _summarised(record, position, block, table, order, added, alpha)
-    frame = _joined(_variables(design, position, table), pd.DataFrame(values, columns=names))
-    return _lined_up(frame, Query(new.rows, new.index, new.complete))
+    frame = joined(_variables(design, position, table), pd.DataFrame(values, columns=names))
+    return lined_up(frame, Query(new.rows, new.index, new.complete))
 
 
 def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
@@ -79,7 +79,7 @@ def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
 
     values = query.rows.map(compute, chunk_rows(min(design.terms[position].width, 4096)))
     statistics = pd.DataFrame(values, columns=["effect", "partial_residual"])
-    return _lined_up(_joined(_variables(design, position, query.rows.table), statistics), query)
+    return lined_up(joined(_variables(design, position, query.rows.table), statistics), query)
 
 
 def _summarised(
@@ -94,9 +94,7 @@ def _summarised(
     """Give the `STATISTICS`. With many levels, a simultaneous band is a bound, not simulated."""
     term, span = record.design.terms[position], record.design.slices[position]
     if not term.exchangeable or term.width * max(shape(block)[0], 4000) <= _MOST_CELLS:
-        return _statistics(
-            record, *_linear_map(record, position, block, table, order), added, alpha
-        )
+        return summarise(record, *_linear_map(record, position, block, table, order), added, alpha)
     effect = multiply(block, record.mean[span])
     se = np.sqrt(record.covariance.of_some(np.arange(span.start, span.stop)).of_rows(block) + added)
     band = intervals.pointwise(record, effect, se, alpha)
@@ -109,13 +107,13 @@ def _fitted(record: Record) -> Design:
     return Extrapolation(record.design, record.mean, record.covariance).design
 
 
-def _joined(variables: dict[str, Any], statistics: pd.DataFrame) -> pd.DataFrame:
+def joined(variables: dict[str, Any], statistics: pd.DataFrame) -> pd.DataFrame:
     """Put the variables first, renaming any that is called what a statistic is."""
     renamed = {f"{k} (variable)" if k in statistics else k: v for k, v in variables.items()}
     return pd.concat([pd.DataFrame(renamed, statistics.index), statistics], axis=1)
 
 
-def _lined_up(frame: pd.DataFrame, query: Query) -> pd.DataFrame:
+def lined_up(frame: pd.DataFrame, query: Query) -> pd.DataFrame:
     """Give `frame` a row for each of the caller's, with the caller's labels."""
     if query.complete is not None:
         frame = frame.set_axis(np.flatnonzero(query.complete)).reindex(range(len(query.complete)))
@@ -197,7 +195,7 @@ def _variables(design: Design, position: int, table: Table) -> dict[str, Any]:
     return variables
 
 
-def _statistics(
+def summarise(
     record: Record, chosen: IntArray, columns: FloatArray, added: FloatArray | float, alpha: float
 ) -> FloatArray:
     """Summarise ``columns @ coefficients[chosen]``, plus a forecast's miss of variance `added`."""

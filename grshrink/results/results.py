@@ -7,13 +7,16 @@ from typing import Any
 import pandas as pd
 
 from grshrink_bases.errors import GRShrinkError
+from grshrink_formulas import Data, as_series
 
 from ..reduction.residuals import fitted
-from . import effects, intervals, random
+from . import contributions, effects, intervals, margins, random
 from .coefficients import CoefficientResults
+from .levels import Levels
 from .query import forecasting
 from .report import Summary
 from .rows import RowResults
+from .scenarios import Scenario
 from .summary import summarise
 
 
@@ -65,7 +68,8 @@ class FitResults(CoefficientResults, RowResults):
         if exog is None:
             return self._labelled(design.report(draws)).T
         query = forecasting(self.record, self._query("sample", exog))
-        return query.labelled(query.map(partial(fitted, design, draws), size)).T
+        predictors = query.map(partial(fitted, design, draws), size)
+        return query.labelled(self.record.family.mean(predictors)).T
 
     def partial_effect(
         self, term: str, data: Any = None, *, points: int | None = None, alpha: float = 0.05
@@ -99,6 +103,97 @@ class FitResults(CoefficientResults, RowResults):
         """Tabulate a term's effect plus the residual, on the training rows or on `data`."""
         query = self._query("partial_residuals", data, response=True)
         return effects.partial_residuals(self.record, term, query)
+
+    def difference(
+        self,
+        term: str,
+        a: Any,
+        b: Any,
+        data: Any = None,
+        *,
+        which: str = "linear",
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Tabulate level `a`'s curve less level `b`'s, for a smooth with a factor ``by``.
+
+        The levels' main effect is included, and the columns are those of `partial_effect`. With
+        ``which="mean"`` it is the difference in the mean response, with the other terms at their
+        averages and no offset.
+        """
+        return Levels.of(self.record, term, data).difference(a, b, which, alpha)
+
+    def marginal_effects(
+        self,
+        variables: Any = None,
+        *,
+        data: Any = None,
+        by: Any = None,
+        at: Any = None,
+        offset: Any = None,
+        alpha: float = 0.05,
+    ) -> pd.DataFrame:
+        """Tabulate how the mean response moves with each variable, on average over the rows.
+
+        A number has a slope, through every term and offset that reads it. A factor, or a column
+        of 0 and 1, has a contrast of each level with the first.
+
+        Parameters
+        ----------
+        variables : a column's name, a list of them, or a dict of the values to contrast
+            By default, all that the terms read but the groups of random effects.
+        data : data frame, optional
+            The rows to average over, in place of the training rows. Each counts equally.
+        by : a column's name, or a list of them
+            Average within each group of rows that share these columns' values.
+        at : dict
+            Set columns to a value, or to each of a list, in every row.
+        offset : as for `predict`
+        """
+        query = self._query("marginal_effects", data, offset=offset)
+        scenario = Scenario.of(self.record.design, query, data)
+        names = [] if by is None else [by] if isinstance(by, str) else by
+        if not (isinstance(names, list | tuple) and all(isinstance(x, str) for x in names)):
+            raise GRShrinkError("by must be the name of a column, or a list of names.")
+        groups = scenario.frame[[]].copy()
+        for name in names:
+            if name in scenario.frame:
+                groups[name] = scenario.frame[name]
+            elif data is None:
+                groups[name] = query.rows.column(name)
+            else:
+                groups[name] = as_series(Data(data).read([name])[name])[query.complete].array
+        return margins.marginal_effects(self.record, scenario, variables, groups, at, alpha)
+
+    def grid(
+        self, *variables: str, at: Any = None, data: Any = None, points: int | None = None
+    ) -> pd.DataFrame:
+        """Make rows to predict, which cross the ranges or levels of some columns.
+
+        The other columns are at their medians and most common levels, among the training rows or
+        `data`, unless the dict `at` gives a value or a list of them.
+        """
+        return self._scenario("grid", data).grid(variables, at, points)
+
+    def _scenario(self, what: str, data: Any) -> Scenario:
+        query = self._query(what, data, offset=None if data is None else 0.0)
+        return Scenario.of(self.record.design, query, data)
+
+    def contributions(self, exog: Any = None, *, offset: Any = None) -> pd.DataFrame:
+        """Tabulate each term's part of the linear predictor. Each row adds up to it.
+
+        Terms are centred as in `partial_effect`. An offset has a column of its own, as has what a
+        forecast carries over from its series' last residual.
+        """
+        query = self._query("contributions", exog, offset=offset)
+        return contributions.contributions(self.record, query)
+
+    def design_matrix(self, exog: Any = None) -> Any:
+        """Give the matrix that `params` multiplies: the linear predictor, less any offset."""
+        query = self._query("design_matrix", exog, offset=None if exog is None else 0.0)
+        matrix, design = contributions.design_matrix(self.record, query), self.record.design
+        if not design.labelled:
+            return matrix
+        return pd.DataFrame(matrix, query.index, list(design.parameter_names), copy=False)
 
     def summary(self, *, components: int | None = 10, alpha: float = 0.05) -> Summary:
         """Summarise, with the leading `components` (None for all, or 0) and 1 − alpha intervals."""

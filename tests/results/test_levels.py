@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import grshrink
+from grshrink import GRShrink, GRShrinkError
+
+GRID = pd.DataFrame({"x": np.linspace(0.2, 0.8, 7)})
+
+
+def fit(terms, data, **options):
+    return GRShrink.from_formula(f"y ~ {terms}", data, **options).fit()
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma"])
+@pytest.mark.parametrize(
+    "terms", ["s(x, by=g) + z", "s(x) + s(x, by=g)", "C(g) + s(x, by=g) + g:x + random(site)"]
+)
+def test_a_difference_is_that_of_the_predictions(survey, terms, family, tmp_path):
+    fit(terms, survey, family=family).save(tmp_path / "model")
+    results = grshrink.load(tmp_path / "model")
+    found = results.difference("s(x, by=g)", "b", "a", GRID)
+    b, a = (GRID.assign(g=level, z=1, site=0) for level in "ba")
+    linear = [results.predict(each, which="linear") for each in (b, a)]
+    assert_allclose(found.effect, linear[0] - linear[1])
+    rows = results.design_matrix(b) - results.design_matrix(a)
+    assert_allclose(found.se**2, (rows @ results.cov_params() * rows).sum(axis=1), rtol=1e-6)
+    assert list(found) == list(results.partial_effect("s(x, by=g)").drop(columns="g"))
+
+
+def test_a_product_with_another_variable_is_averaged_over_the_rows(survey):
+    results = fit("s(x, by=g) + g * z", survey)
+    found = results.difference("s(x, by=g)", "c", "a").iloc[100]
+    c, a = (results.predict(survey.assign(x=found.x, g=level)) for level in "ca")
+    assert found.effect == pytest.approx((c - a).mean())
+
+
+def test_crossed_factors_bring_all_their_main_effects(survey):
+    results = fit("g * h + s(x, by=g:h)", survey.assign(h=np.where(survey.u > 0, "up", "down")))
+    found = results.difference("s(x, by=g:h)", ("a", "up"), "b:down", GRID)
+    one, other = GRID.assign(g="a", h="up"), GRID.assign(g="b", h="down")
+    assert_allclose(found.effect, results.predict(one) - results.predict(other))
+
+
+def test_a_difference_of_means_has_the_spread_of_its_draws(survey):
+    results = fit("s(x) + s(x, by=g) + z", survey, family="gamma")
+    found = results.difference("s(x, by=g)", "b", "a", GRID, which="mean")
+    b, a = (GRID.assign(g=level, z=survey.z.mean()) for level in "ba")
+    assert_allclose(found.effect, results.predict(b) - results.predict(a))
+    assert_allclose(found.se, (results.sample(4000, b) - results.sample(4000, a)).std(), rtol=0.05)
+    assert_allclose(found.lower + found.upper, 2 * found.effect)
+
+
+@pytest.mark.parametrize(
+    ("terms", "arguments", "message"),
+    [
+        ("s(x, by=g)", ("x", "a", "e"), "no level 'e'"),
+        ("s(x) + g", ("x", "a", "b"), "marginal_effects"),
+        ("s(x, by=g) + g:x:z", ("s(x, by=g)", "a", "b"), "also depend on g:x:z"),
+    ],
+)
+def test_a_difference_that_has_no_meaning_is_refused(survey, terms, arguments, message):
+    with pytest.raises(GRShrinkError, match=message):
+        fit(terms, survey).difference(*arguments)
