@@ -1,5 +1,6 @@
 """A few sums that tell whether two fits were to the same responses, after their rows are gone."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ class Sample(NamedTuple):
         positions = pd.RangeIndex(len(response))
         keys = positions, positions if rows.index is None else rows.index
         hashes = np.array([pd.util.hash_pandas_object(each) for each in keys]) / 2.0**64
-        return cls(moments, _sums(hashes * (response + np.e)))  # so that zeros count too
+        return cls(moments, _sums(hashes * (response + math.e)))  # so that zeros count too
 
     def same_responses(self, other: "Sample") -> bool:
         placed = len(self.placement) and len(other.placement)
