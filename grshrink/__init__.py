@@ -15,7 +15,7 @@ from grshrink_bases import (
     thin_plate,
 )
 
-from . import datasets, priors
+from . import datasets, families, priors
 from .fitted import Results, load
 from .model import GRShrink
 from .priors.risk import shrinkage_function, theoretical_risk
@@ -37,6 +37,7 @@ __all__ = [
     "cross_validate",
     "cubic",
     "datasets",
+    "families",
     "load",
     "mix",
     "priors",

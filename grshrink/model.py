@@ -119,7 +119,7 @@ class GRShrink:
             As for the class.
         """
         _refuse(others, ("subset", "eval_env", "keep", *_OPTIONS))
-        namespace = EvalEnvironment.capture(eval_env, reference=1).namespace
+        namespace = callers(eval_env).namespace
         design, rows = prepare(
             formula,
             data,
@@ -222,7 +222,7 @@ class GRShrink:
         if sigma is None and self.family.linear and self.family.dispersion:
             sigma = self.family.dispersion**0.5
         if self.family.linear and not (isinstance(noise, str) and noise in ("auto", "constant")):
-            namespace = EvalEnvironment.capture(1).namespace
+            namespace = callers(0).namespace
             design, rows = noise_design(working.rows, noise, sigma, namespace)
             working, options = WorkingRows(rows, working.shift), options._replace(noise=design)
         problem = Problem(
@@ -252,6 +252,16 @@ class GRShrink:
                 if sum(slices[j].stop - slices[j].start for j in plain) <= self.nobs / 10:
                     chosen = plain
         return frozenset(chosen if design.intercept is None else {design.intercept, *chosen})
+
+
+def callers(eval_env: int | EvalEnvironment) -> EvalEnvironment:
+    """Capture the names of whoever called our caller. From R, no Python frame did."""
+    try:
+        return EvalEnvironment.capture(eval_env, reference=2)
+    except (AttributeError, ValueError):
+        if eval_env != 0:
+            raise
+        return EvalEnvironment([])
 
 
 def response_options(family: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from grshrink_bases.blocks import IntArray, Mask
 from grshrink_bases.errors import DataError, PriorError
 from grshrink_formulas import Data, Design, Rows, Table, as_series, is_dask, prepare
 
-from .model import GRShrink, response_options
+from .model import GRShrink, callers, response_options
 from .priors import Prior, label, resolve
 from .results.intervals import check_seed
 from .results.query import new_query
@@ -80,7 +80,7 @@ def cross_validate(
         raise DataError(
             "cross_validate needs the rows in memory: pass data.compute(), or a sample."
         )
-    environment = EvalEnvironment.capture(eval_env, reference=1)
+    environment = callers(eval_env)
     per_row = {"weights": weights, "offset": offset}
     design, rows = prepare(
         formula,

@@ -28,8 +28,11 @@ def diagnostics(fit: Fit) -> dict[str, float]:
     """Describe the weighted residuals, whitened and in order if the rows are a series.
 
     The test of unequal variance is Koenker's form, against the fitted values. Everything is
-    NaN when the residuals are only rounding error.
+    NaN when the residuals are only rounding error. Other families get none of this, as their
+    residuals are not meant to be normal.
     """
+    if not fit.family.linear:
+        return {}
     working, nobs = fit.pearson, fit.problem.nobs
     unit = np.sqrt(working.squares(fit.linear) / nobs)
     if not unit > 1e3 * fit.problem.least_sigma or nobs < 3:

@@ -4,6 +4,8 @@ from dataclasses import fields
 
 from grshrink_bases.errors import PriorError, unknown
 
+from ..families import NAMED as FAMILIES
+from ..families import Family
 from .adaptive.prior import Adaptive
 from .base import Prior
 from .beta import Beta
@@ -36,6 +38,11 @@ def resolve(prior: object) -> Prior:
         raise PriorError(f"{prior.__name__} is a class of priors: pass {prior.__name__}(...).")
     if isinstance(prior, str) and prior in NAMED:
         return NAMED[prior]
+    if isinstance(prior, Family) or (isinstance(prior, str) and prior.lower() in FAMILIES):
+        raise PriorError(
+            f"{prior!r} is a family, not a prior. Give it to the model: "
+            f"GRShrink.from_formula(formula, data, family={prior!r}).fit()."
+        )
     raise PriorError(unknown("prior", prior, NAMED))
 
 

@@ -14,6 +14,7 @@ from . import contributions, effects, intervals, margins, random
 from .coefficients import CoefficientResults
 from .levels import Levels
 from .query import forecasting
+from .ratios import ratio_table
 from .report import Summary
 from .rows import RowResults
 from .scenarios import Scenario
@@ -195,6 +196,15 @@ class FitResults(CoefficientResults, RowResults):
             return matrix
         return pd.DataFrame(matrix, query.index, list(design.parameter_names), copy=False)
 
-    def summary(self, *, components: int | None = 10, alpha: float = 0.05) -> Summary:
-        """Summarise, with the leading `components` (None for all, or 0) and 1 − alpha intervals."""
-        return summarise(self, components, alpha)
+    def ratios(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Tabulate exp(coefficient) for the plain terms: odds or rate ratios, by the link."""
+        return ratio_table(self, alpha)
+
+    def summary(
+        self, *, components: int | None = 10, alpha: float = 0.05, ratios: bool = False
+    ) -> Summary:
+        """Summarise, with the leading `components` (None for all, or 0) and 1 − alpha intervals.
+
+        With `ratios`, the table of `ratios` is shown as well.
+        """
+        return summarise(self, components, alpha, ratios)

@@ -22,6 +22,7 @@ from . import parameters
 from .parameters import Overdispersion
 from .predictors import Observed, PerRow, constant
 from .steps import Step, possible_mean, safe_share
+from .taming import TamedRows, tamed
 
 #: A step this short, in squared standard errors, that still strains rows would go on for ever.
 _ENDLESS = 1e-8
@@ -63,8 +64,9 @@ class Scoring(Reweighting):
     share: float = 1.0  #: of the last step that was taken
     #: Whether to go on past `_PATIENCE` rounds while the steps look like those of separation.
     patient: bool = False
+    tames: bool = False  #: whether the prior is to be learnt with wild rows pulled in
     count: int = 0  #: the rounds before this one
-    _judged: dict[int, Verdict] = field(default_factory=dict, init=False, repr=False)
+    _judged: list[tuple[Posterior, Verdict]] = field(default_factory=list, init=False, repr=False)
 
     @classmethod
     def of(
@@ -134,11 +136,20 @@ class Scoring(Reweighting):
         return given.averaged or not given.binary
 
     def posed(self, problem: Problem, earlier: Posterior | None) -> Problem:
-        problem = replace(super().posed(problem, earlier), sigma=self.sigma)
-        if not (problem.eliminates and self.count):
+        problem = self._as_it_is(super().posed(problem, earlier))
+        if not self.count:  # whose working response is too rough a guide to grow a basis by
+            return replace(problem, room=1)
+        # A count that varies no more than theory says has rare events, but no wild ones.
+        if not self.tames or (isinstance(self.family, Counted) and self.sigma == 1):
             return problem
-        slopes = self.observed.each(partial(_weight_slopes, self.family), self.predictor)
-        return replace(problem, working=self.working.with_tilt(slopes))
+        return tamed(problem, self.predictor, 0 if earlier is None else earlier.term_edf.sum())
+
+    def _as_it_is(self, problem: Problem) -> Problem:
+        working = self.working
+        if problem.eliminates and self.count:
+            slopes = self.observed.each(partial(_weight_slopes, self.family), self.predictor)
+            working = working.with_tilt(slopes)
+        return replace(problem, working=working, sigma=self.sigma)
 
     def after(self, posterior: Posterior) -> Self | None:
         verdict = self.judge(posterior)
@@ -155,9 +166,15 @@ class Scoring(Reweighting):
 
     def judge(self, posterior: Posterior) -> Verdict:
         """Take as much of the step to `posterior` as is safe, and see if it was the last."""
-        if id(posterior) not in self._judged:
-            self._judged[id(posterior)] = self._verdict(posterior)
-        return self._judged[id(posterior)]
+        if not (self._judged and self._judged[0][0] is posterior):
+            self._judged[:] = [(posterior, self._verdict(self._untamed(posterior)))]
+        return self._judged[0][1]
+
+    def _untamed(self, posterior: Posterior) -> Posterior:
+        """Fit the working rows as they are, if the prior was learnt from tamed ones."""
+        if not isinstance(posterior.problem.working, TamedRows) or posterior.refit is None:
+            return posterior
+        return replace(posterior.refit(self._as_it_is(posterior.problem)), notes=posterior.notes)
 
     def _verdict(self, posterior: Posterior) -> Verdict:
         observed, start, family = self.observed, self.predictor, self.family

@@ -19,7 +19,7 @@ from ...reduction.sampling import as_rows, sample_of
 from ...reduction.working import WorkingRows
 from ..controls import with_controls
 from ..fit import Fit, Goodness, finished
-from ..reweighting import reweight
+from ..reweighting import Reweighting, reweight
 from . import measures, parameters, separation
 from .parameters import Overdispersion
 from .predictors import Observed, PerRow
@@ -49,15 +49,17 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
     blank = Scoring.of(
         problem.working, given, centre, restricted=prior.shrinks, tolerance=tolerance
     )
-    first, current, notes = _rounds(prior, problem, blank)
-    last, verdict = with_controls(prior, first), current.judge(first)
+    posterior, current, notes = _rounds(prior, problem, replace(blank, tames=prior.is_default))
+    verdict = current.judge(posterior)
+    first = last = verdict.posterior
     family, goodness = _measured(current, verdict)
     # The evidence has to stay that of the same model as other fits'.
     evidence = measures.log_evidence(first, goodness.log_likelihood)
-    if last is not first:
-        notes["Confounding"] = last.notes["Confounding"]
-        last, current = reweight(prior, last.problem, replace(current, patient=True), last)
-        verdict = current.judge(last)
+    if (controlled := with_controls(prior, first)) is not first:
+        notes["Confounding"] = controlled.notes["Confounding"]
+        current = replace(current, patient=True)
+        posterior, current = reweight(prior, controlled.problem, current, controlled)
+        last = (verdict := current.judge(posterior)).posterior
         family, goodness = _measured(current, verdict)
     if doubted:
         notes |= _overdispersion(prior, family, verdict)
@@ -103,15 +105,13 @@ def _start(prior: Prior, problem: Problem, blank: Scoring) -> tuple[Problem, Sco
     part = replace(blank, working=working, observed=Observed(working.rows), tolerance=_ROUGH * 10)
     posterior, part = reweight(prior, *_start(prior, replace(problem, working=working), part))
     verdict = part.judge(posterior)
-    if (
-        verdict.strained or not verdict.settled
-    ):  # the share is separated, though the whole may not be
+    if verdict.strained or not verdict.settled:  # a share may be separated where the whole is not
         return problem, blank.started()
-    predictor = PerRow.predictor(problem.rows, posterior.linear)
+    predictor = PerRow.predictor(problem.rows, verdict.posterior.linear)
     if not np.isfinite(blank.observed.total(partial(misfits, family), predictor)):
         return problem, blank.started()
     current = blank.resumed(verdict.family, predictor)
-    return current.posed(problem, posterior), current
+    return Reweighting.posed(current, problem, posterior), current
 
 
 def _rounds(

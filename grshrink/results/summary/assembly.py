@@ -9,11 +9,13 @@ from ..report import Section, Summary
 from .cells import decimals, in_two_columns, pvalue_cell
 from .coefficients import coefficient_sections
 from .edf import components_section, terms_section
-from .overall import fit_statistics
+from .overall import fit_statistics, ratios_section
 from .variances import variance_notes, variances_section
 
 
-def summarise(results: CoefficientResults, components: int | None, alpha: float) -> Summary:
+def summarise(
+    results: CoefficientResults, components: int | None, alpha: float, ratios: bool
+) -> Summary:
     if components is not None and not (isinstance(components, Integral) and components >= 0):
         raise GRShrinkError(f"components must be a count, or None for all, not {components!r}.")
     record, findings = results.record, results.findings
@@ -28,6 +30,7 @@ def summarise(results: CoefficientResults, components: int | None, alpha: float)
         in_two_columns("", fit_statistics(results)),
         terms_section(results),
         *coefficient_sections(results, alpha),
+        *([ratios_section(results, alpha)] if ratios else []),
         variances_section(record),
         *([] if components == 0 else [components_section(results, components)]),
         in_two_columns("Residuals", diagnostics),

@@ -1,7 +1,9 @@
 """The summary's account of the fit as a whole."""
 
 from ..coefficients import CoefficientResults
-from .cells import decimals, significant
+from ..ratios import ratio_table
+from ..report import Section
+from .cells import decimals, pvalue_cell, significant
 
 
 def fit_statistics(results: CoefficientResults) -> list[tuple[str, str]]:
@@ -38,3 +40,12 @@ def _of_family(results: CoefficientResults) -> list[tuple[str, str]]:
         ("Null deviance", decimals(results.null_deviance, 2)),
         ("Deviance explained", decimals(results.rsquared, 3)),
     ]
+
+
+def ratios_section(results: CoefficientResults, alpha: float) -> Section:
+    rows = [
+        (str(name), *map(significant, values), pvalue_cell(pvalue))
+        for name, *values, pvalue in ratio_table(results, alpha).itertuples()
+    ]
+    header = ("", "ratio", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]", "p-value")
+    return Section(f"{results.family.ratio} ratios".capitalize(), header, rows, "lrrrr")
