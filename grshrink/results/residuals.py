@@ -22,7 +22,7 @@ def residuals(record: Record, query: Query, kind: str, seed: int = 0) -> FloatAr
     design, family = record.extrapolation.design, record.family
     cost = linear.evaluation_cost(design)
     if not family.linear:
-        values = query.map(partial(_of_family, record, kind), cost)
+        values = query.map(partial(of_family, record, kind), cost)
         return predictive.normal_scores(values, seed) if kind == "quantile" else values
     errors = forecasting(record, query).map(partial(linear.residuals, design, record.mean), cost)
     if kind in ("response", "working"):
@@ -37,7 +37,8 @@ def residuals(record: Record, query: Query, kind: str, seed: int = 0) -> FloatAr
     return np.asarray(pearson - np.interp(pearson, _SCORES + excess, excess))
 
 
-def _of_family(record: Record, kind: str, table: Table) -> FloatArray:
+def of_family(record: Record, kind: str, table: Table) -> FloatArray:
+    """Give a chunk's residuals under a link; for "quantile", the chances that they lie between."""
     family, response = record.family, table.response
     assert response is not None
     predictor = linear.fitted(record.extrapolation.design, record.mean, table)

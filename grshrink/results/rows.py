@@ -151,7 +151,7 @@ class RowResults(OverallResults):
             raise DataError(
                 "Leverage and leave-one-out residuals are for data in memory, not Dask."
             )
-        return self._with_rows(what, lambda fit: fit.influence())
+        return self._with_rows(what, Fit.influence if self.family.linear else _of_family)
 
     @property
     def leverage(self) -> Any:
@@ -163,8 +163,6 @@ class RowResults(OverallResults):
     def resid_loo(self) -> Any:
         """Approximate leave-one-out residuals: the shrinkage is held fixed, not refitted."""
         values = self._influence("resid_loo")[:, 1]
-        if not self.family.linear:  # these are residuals of the working response
-            values = self._with_rows("resid_loo", partial(_on_response_scale, values))
         return self._query("resid_loo", None).labelled(values, "approximate_loo_residual")
 
     def concurvity(self) -> pd.DataFrame:
@@ -172,7 +170,9 @@ class RowResults(OverallResults):
         return self._with_rows("concurvity", inference.concurvity)
 
 
-def _on_response_scale(errors: FloatArray, fit: Fit) -> FloatArray:
-    working, response = fit.problem.working.rows.table.response, fit.problem.rows.table.response
-    assert working is not None and response is not None
-    return response - fit.family.mean(working - errors)
+def _of_family(fit: Fit) -> FloatArray:
+    """Give the working rows' influence, with their residuals put on the response's scale."""
+    working = fit.problem.working
+    found, response = working.influence(fit.linear), fit.problem.rows.table.response
+    found[:, 1] = response - fit.family.mean(working.rows.table.response - found[:, 1])
+    return found

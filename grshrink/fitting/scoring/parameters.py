@@ -5,7 +5,7 @@ allows for that by its term −½ log |X'WX + penalty|, which moves with a param
 the log of the mean working weight does. With `edf` 0 the estimates are maximum likelihood.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
@@ -15,7 +15,7 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray
 
-from ...families import Family
+from ...families import Family, Parameter
 from ...families.counts import Counted
 from .predictors import Observed, PerRow
 
@@ -39,7 +39,7 @@ def with_values(family: Family, names: Sequence[str], values: Any) -> Family:
 
 def maximise(
     family: Family,
-    names: Sequence[str],
+    ranges: Mapping[str, Parameter],
     observed: Observed,
     predictor: PerRow,
     edf: float,
@@ -49,7 +49,7 @@ def maximise(
 
     Also give the squared length of the first, which says how far off `family` was.
     """
-    low, _, high = np.log([family.estimated[name] for name in names]).T
+    names, (low, _, high) = list(ranges), np.log(list(ranges.values())).T
     logs = np.log([getattr(family, name) for name in names]).clip(low, high)
     unit = np.eye(len(names))
     pairs = [one + other for one, other in combinations(unit, 2)]

@@ -65,6 +65,7 @@ class Scoring(Reweighting):
     #: Whether to go on past `_PATIENCE` rounds while the steps look like those of separation.
     patient: bool = False
     tames: bool = False  #: whether the prior is to be learnt with wild rows pulled in
+    least_dispersion: float = 0.0
     count: int = 0  #: the rounds before this one
     _judged: list[tuple[Posterior, Verdict]] = field(default_factory=list, init=False, repr=False)
 
@@ -228,9 +229,12 @@ class Scoring(Reweighting):
             family = replace(family, dispersion=posterior.sigma**2)
         if not names:
             return family, 0.0
-        enough = max(self.tolerance * self.information, 1e-10)
+        enough = min(max(self.tolerance * self.information, 1e-10), 10.0)
+        ranges = {name: given.estimated[name] for name in names}
+        if self.least_dispersion:
+            ranges["dispersion"] = ranges["dispersion"]._replace(low=self.least_dispersion)
         family, moved = parameters.maximise(
-            family, names, self.observed, point, edf * self.restricted, min(enough, 10.0)
+            family, ranges, self.observed, point, edf * self.restricted, enough
         )
         return family, moved * (moved > 1e-10)
 

@@ -22,8 +22,9 @@ from ..fit import Fit, Goodness, finished
 from ..reweighting import Reweighting, reweight
 from . import measures, parameters, separation
 from .parameters import Overdispersion
-from .predictors import Observed, PerRow
+from .predictors import Observed, PerRow, response_of
 from .rounds import Scoring, Verdict, misfits
+from .taming import TamedRows
 
 #: The error that the rounds may leave, in squared standard errors for each degree of freedom: under
 #: the default prior, whose own search is no finer, and under the others.
@@ -31,6 +32,8 @@ _ROUGH, _EXACT = 1e-3, 1e-15
 #: Many rows are first fitted on one in this many, if those are worth the second number of Gaussian
 #: rows, and the third number for each column.
 _THINNING, _LEAST_SHARE, _SHARE_ROWS = 8, 2500, 20
+#: The factor by which a stretch must surely pass the dispersion for errors to need a sandwich.
+_UNEVEN = 1.5
 
 
 def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
@@ -49,7 +52,8 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
     blank = Scoring.of(
         problem.working, given, centre, restricted=prior.shrinks, tolerance=tolerance
     )
-    posterior, current, notes = _rounds(prior, problem, replace(blank, tames=prior.is_default))
+    blank = replace(blank, tames=prior.is_default, least_dispersion=_resolution(problem, given))
+    posterior, current, notes = _rounds(prior, problem, blank)
     verdict = current.judge(posterior)
     first = last = verdict.posterior
     family, goodness = _measured(current, verdict)
@@ -63,6 +67,12 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
         family, goodness = _measured(current, verdict)
     if doubted:
         notes |= _overdispersion(prior, family, verdict)
+    steering = posterior.problem.working
+    uneven = isinstance(steering, TamedRows) and steering.loudest > _UNEVEN
+    if uneven:
+        notes["Variance"] = (
+            "it follows the mean in another way than the family's, so standard errors are robust"
+        )
     extra = sum(name != "dispersion" for name in parameters.to_estimate(given))
     extra += isinstance(given, Counted) and given.dispersion is None and family.scale > 1
     details = {
@@ -70,6 +80,7 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
         "pearson": last.problem.working,
         "notes": {"Family": _describe(family, problem), **last.notes, **notes},
         "log_evidence": evidence,
+        "empirical": uneven,
     }
     return finished(prior, problem, family, first, last, lambda _: details)
 
@@ -149,6 +160,23 @@ def _centre(problem: Problem, family: Family) -> float:
     if centre in (low, high):
         raise DataError(f"{name} is {centre:g} in every row, so a {family.name} model has no fit.")
     raise DataError(f"{name} averages {centre:.4g}, which the {family.link} link cannot give.")
+
+
+def _resolution(problem: Problem, family: Family) -> float:
+    """Give the variance of the responses' rounding, where a scale could otherwise shrink to 0.
+
+    Heavy tails let a fit match tied responses exactly and call the others outliers.
+    """
+    if family.has_moments or family.dispersion is not None:
+        return 0.0
+    values, counts = np.unique(response_of(problem.working.sample), return_counts=True)
+    if (share := counts.max() / counts.sum()) > 0.5:
+        raise DataError(
+            f"{problem.design.response_name} is {values[counts.argmax()]:g} in {share:.0%} of the "
+            f"rows, so the {family.name} likelihood has no maximum. For amounts that are often "
+            "zero use family='tweedie', and for counts 'negative_binomial'."
+        )
+    return float(np.diff(values).min() ** 2 / 12)
 
 
 def _weighted_sums(response: FloatArray, weights: FloatArray) -> FloatArray:
