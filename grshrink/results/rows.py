@@ -12,6 +12,7 @@ from grshrink_formulas import is_dask
 
 from .. import inference
 from ..fitting.fit import Fit
+from ..fitting.scoring.predictors import response_of
 from .exclusion import excluded_terms, without
 from .family_prediction import LinearPrediction, MeanPrediction
 from .intervals import check_seed
@@ -173,6 +174,7 @@ class RowResults(OverallResults):
 def _of_family(fit: Fit) -> FloatArray:
     """Give the working rows' influence, with their residuals put on the response's scale."""
     working = fit.problem.working
-    found, response = working.influence(fit.linear), fit.problem.rows.table.response
-    found[:, 1] = response - fit.family.mean(working.rows.table.response - found[:, 1])
+    found = working.influence(fit.linear)
+    without_own = response_of(working.rows.table) - found[:, 1]
+    found[:, 1] = response_of(fit.problem.rows.table) - fit.family.mean(without_own)
     return found

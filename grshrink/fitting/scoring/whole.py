@@ -114,7 +114,7 @@ def _start(prior: Prior, problem: Problem, blank: Scoring) -> tuple[Problem, Sco
         return problem, blank.started()
     working = WorkingRows(as_rows(sample_of(problem.rows, size)), problem.working.shift)
     part = replace(blank, working=working, observed=Observed(working.rows), tolerance=_ROUGH * 10)
-    posterior, part = reweight(prior, *_start(prior, replace(problem, working=working), part))
+    posterior, part = reweight(prior, problem, part.started())
     verdict = part.judge(posterior)
     if verdict.strained or not verdict.settled:  # a share may be separated where the whole is not
         return problem, blank.started()
