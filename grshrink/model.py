@@ -234,7 +234,9 @@ class GRShrink:
             int(seed),
         )
         clusters = inference.clusters_of(self._working.rows, cov_type, groups)
-        problem = grouped.posed(prior, problem, cov_type)
+        problem = grouped.posed(
+            prior, problem, linear=self.family.linear, clustered=clusters is not None
+        )
         with one_thread(min(self.nobs, problem.design.width)):
             posterior = inference.robust(
                 driver.fit(prior, problem, self.family, options), cov_type, clusters

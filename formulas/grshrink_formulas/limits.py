@@ -4,7 +4,9 @@ from grshrink_bases.errors import DataError
 
 #: The most levels, or columns, of one term.
 MAX_TERM_COLUMNS = 10_000
-#: The most effects, levels × those of each, of one random term.
+#: The levels beyond which a factor on its own is fitted level by level, and not as columns.
+MANY_LEVELS = 1_000
+#: The most effects, levels × those of each, of one random term, or levels of such a factor.
 MAX_EFFECTS = 4_000_000
 #: The most effects that one random term gives each level.
 MAX_LEVEL_EFFECTS = 40

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+import scipy  # its sparse module then loads on first use
 
 from grshrink_bases.blocks import Block, FloatArray, IntArray, dense_all, multiply_all
 
@@ -49,6 +50,21 @@ class Covariance:
         if self.diagonal is None or self.deflation is None:
             return Covariance(self.root[chosen], levels=levels)
         return Covariance(self.root[chosen], self.diagonal[chosen], self.deflation[chosen], levels)
+
+    def moved(self, kept: FloatArray, first: int, weights: FloatArray) -> "Covariance":
+        """Scale the coefficients by `kept`, and add to the `first` their sum under `weights`.
+
+        A sum over eliminated levels that the rest have lost is independent of those.
+        """
+        scaled, unit = self.scaled(kept), np.eye(len(kept), 1, -first)
+        scaled.root[first] += weights @ self.root
+        if not (self.levels and scaled.levels):
+            return scaled
+        reach = scipy.sparse.csr_array(unit) @ scipy.sparse.csr_array([weights @ self.levels.reach])
+        levels = replace(scaled.levels, reach=scaled.levels.reach + reach)
+        return replace(scaled, levels=levels).widened(
+            unit * np.linalg.norm(weights @ self.levels.own)
+        )
 
     def widened(self, *roots: FloatArray) -> "Covariance":
         """Add ``root @ root.T`` for each of `roots` (p, ·)."""

@@ -87,6 +87,12 @@ class SparseRoot:
         cells = np.ones(len(positions)), (positions, np.arange(len(positions)))
         return self.mapped(scipy.sparse.csr_array(cells, (count, len(positions))))
 
+    def apart(self, row: int) -> "SparseRoot":
+        """Give the columns of one `row` numbers of their own, so that any level may join it."""
+        slots, used = self.slots.copy(), self.own[[row]].indices
+        slots[used] = slots.max(initial=0) + 1 + np.arange(len(used))
+        return replace(self, slots=slots)
+
     def at_rows(self, blocks: Sequence[Block]) -> "SparseRoot":
         """Give the root for the rows of `blocks`, side by side, times the coefficients."""
         edges = np.cumsum([0, *(shape(block)[1] for block in blocks)])
@@ -100,6 +106,11 @@ class SparseRoot:
             rows = self.reach[first : first + step] @ self.crossed
             total[first : first + step] += np.einsum("ij,ij->i", rows, rows)
         return total
+
+    def covariances(self, weights: FloatArray) -> FloatArray:
+        """Give each coefficient's covariance with their sum under these `weights` (p,)."""
+        shared = self.crossed @ (weights @ self.reach @ self.crossed)
+        return np.asarray(self.own @ (weights @ self.own) + self.reach @ shared)
 
     def factors(self, *, levelwise: bool = False) -> Iterator[FloatArray]:
         """Yield the columns in dense batches.

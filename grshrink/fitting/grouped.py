@@ -1,12 +1,12 @@
-"""Choosing how random terms are fitted: integrated out, or as columns for the prior to shrink."""
+"""Choosing how terms of many levels are fitted: integrated out, or as columns for the prior."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from grshrink_bases.errors import DataError, PriorError
-from grshrink_formulas.limits import check_model, check_term
-from grshrink_formulas.terms.random import RandomTerm
+from grshrink_formulas import Term
+from grshrink_formulas.limits import MANY_LEVELS, check_model, check_term
 
 from .. import priors
 from ..problem import Problem
@@ -17,29 +17,37 @@ from .series.timelines import Layout
 _MOST_LINKED = 1000
 
 
-def posed(prior: priors.Prior, problem: Problem, cov_type: str) -> Problem:
-    """Have the random terms eliminated, if the prior and the covariance allow it."""
-    design = problem.design
-    terms = {at: term for at, term in enumerate(design.terms) if isinstance(term, RandomTerm)}
+def posed(prior: priors.Prior, problem: Problem, *, linear: bool, clustered: bool) -> Problem:
+    """Have the terms eliminated that can be. The family may be `linear`, the errors `clustered`."""
+    terms = {at: term for at, term in enumerate(problem.design.terms) if term.levelwise}
     if not terms:
         return problem
-    if prior.fits_variances and cov_type != "cluster" and terms.keys() - problem.unshrunk:
-        problem = replace(problem, eliminates=True)
-    who = 'cov_type="cluster"' if prior.fits_variances else priors.label(prior)
-    remedy = "Leave out cov_type." if prior.fits_variances else 'Use the default prior or "ridge".'
-    for at, term in terms.items():
-        if problem.design.terms[at] is not term:
-            continue
-        if at not in problem.unshrunk and term.size > 1:
-            raise PriorError(f"{who} cannot fit the covariance of {term.name}. {remedy}")
-        try:
-            check_term(term.name, term.width)
-            check_model(problem.nobs, problem.design.width, term.name)
-        except DataError as error:
-            if at in problem.unshrunk:
-                raise
-            raise DataError(f"{error} {who} takes each level as a column. {remedy}") from None
+    random = {at for at, term in terms.items() if term.exchangeable} - problem.unshrunk
+    factors = {at for at, term in terms.items() if term.plain}
+    unshrunk = problem.unshrunk if prior.shrinks else problem.unshrunk | factors
+    chosen = random | factors if prior.fits_variances else set() if prior.shrinks else factors
+    if not linear and chosen - unshrunk:  # Laplace's tilt would move the unshrunk levels too
+        chosen -= unshrunk
+    if clustered and all(terms[at].width == terms[at].copies <= MANY_LEVELS for at in chosen):
+        chosen = set()  # the jackknife can then refit the levels without each cluster
+    problem = replace(problem, unshrunk=unshrunk, eliminates=frozenset(chosen))
+    for at in terms.keys() - chosen:
+        _check_columns(prior, problem, terms[at], shrunk=at not in unshrunk)
     return problem
+
+
+def _check_columns(prior: priors.Prior, problem: Problem, term: Term, *, shrunk: bool) -> None:
+    """Refuse a term that is to be fitted as columns, if that is not its model or is too much."""
+    who, remedy = priors.label(prior), 'Use the default prior or "ridge".'
+    if shrunk and term.width > term.copies:
+        raise PriorError(f"{who} cannot fit the covariance of {term.name}. {remedy}")
+    try:
+        check_term(term.name, term.width)
+        check_model(problem.nobs, problem.design.width, term.name)
+    except DataError as error:
+        if prior.fits_variances:
+            raise DataError(f"{error} Leave {term.name} out of unshrunk=.") from None
+        raise DataError(f"{error} {who} takes each level as a column. {remedy}") from None
 
 
 def within_reach(problem: Problem, along: list[Layout], *, asked: bool) -> list[Layout]:

@@ -11,7 +11,7 @@ from ..algebra.covariance import squared_lengths
 from ..algebra.decomposition import svd
 from ..fitting.fit import Fit
 from .findings import Findings
-from .levels import level_tests
+from .levels import eliminated_tests
 from .overlap import INVOLVED, aliased
 from .reference import Conditioned, Reference
 from .residuals import diagnostics
@@ -62,7 +62,7 @@ def assess(fit: Fit) -> Findings:
         residual_dofs[design.parameter_slices[at]] = fit.sigma_dof
     if variation := Variation.of(fit):
         residual_dofs = _with_few_levels(table, variation, residual_dofs)
-    for at, test in level_tests(reference):
+    for at, test in eliminated_tests(reference):
         table.tests[at] = test
     estimates, errors = table.coefficients
     squares = (estimates / np.where(errors > 0, errors, np.nan)) ** 2
@@ -261,17 +261,20 @@ def _as_fitted(table: _TestTable, fit: Fit, aliases: tuple[str, ...]) -> list[in
     design, unshrunk = fit.design, fit.problem.unshrunk
     plain = [at for at, term in enumerate(design.terms) if term.plain]
     chosen = [at for at in plain if at in unshrunk and design.terms[at].name not in aliases]
-    chosen = chosen if fit.prior.shrinks else []
-    for at in chosen:
+    many = fit.problem.eliminates.intersection(plain)
+    chosen = chosen if fit.prior.shrinks else [*many]
+    for at in set(chosen) - many:
         span = np.arange(design.width)[design.slices[at]]
         root = fit.covariance.root[span]
         table.tests[at] = wald(fit.mean[span], root @ root.T, fit.sigma_dof)
     if design.intercept is not None:
         missing = np.isnan(table.coefficients[0, design.parameter_slices[design.intercept]]).all()
-        if missing or (fit.prior.shrinks and unshrunk.issuperset(plain)):
+        if missing or many or (fit.prior.shrinks and unshrunk.issuperset(plain)):
             chosen.append(design.intercept)
     if chosen:
-        variances = replace(fit.covariance, levels=None).variances(design.report)
+        variances = replace(
+            fit.covariance, levels=fit.covariance.levels if many else None
+        ).variances(design.report, levelwise=True)
         values = [design.report(fit.mean), np.sqrt(variances)]
         table.enter(design, chosen, np.array(values))
     return chosen

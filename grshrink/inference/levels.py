@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..priors.normal.reml import Criterion
+from ..reduction.levels import stand_ins
 from .reference import Reference
 from .significance import Test, tail
 
@@ -18,7 +19,7 @@ from .significance import Test, tail
 _HUGE = 1e11
 
 
-def level_tests(reference: Reference) -> Iterator[tuple[int, Test]]:
+def eliminated_tests(reference: Reference) -> Iterator[tuple[int, Test]]:
     """Give each eliminated term's position, and its test."""
     problem = reference.problem
     if problem.elimination is None:
@@ -35,7 +36,8 @@ def level_tests(reference: Reference) -> Iterator[tuple[int, Test]]:
         except np.linalg.LinAlgError:
             continue
         rank, left = round(fixed.edf()[at]), max(fixed.squares, 1e-16 * without, 1e-300)
-        dof = problem.dof - rank if problem.sigma is None else np.inf
+        flat = stand_ins(problem.design)[position].flat
+        dof = problem.dof - rank * (not flat) if problem.sigma is None else np.inf
         if rank > 0 and dof > 0:
             variance = left / dof if problem.sigma is None else problem.sigma**2
             statistic = max(without - left, 0) / rank / variance

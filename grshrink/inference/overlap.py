@@ -42,6 +42,11 @@ def aliased(fit: Fit) -> tuple[str, ...]:
     plain, trend = np.array(traits, dtype=bool).reshape(-1, 2)[columns.group].T
     blocks, owners = [columns.values[:, plain]], [columns.term[plain]]
     named = {at for at, term in enumerate(terms) if term.plain} - set(columns.term)
+    if fit.problem.elimination:  # an unshrunk factor has absorbed the columns that are left empty
+        for each in fit.problem.unshrunk_columns, fit.problem.shrunk_columns:
+            named.update(
+                at for at in each.term[~each.values.any(axis=0)].tolist() if terms[at].plain
+            )
     for at in np.unique(columns.term[trend]).tolist():
         own = decompose(columns.values[:, (columns.term == at) & trend]).left
         blocks.append(own if own.size else np.zeros((len(own), 1)))

@@ -82,7 +82,7 @@ class Reference:
             freed = _freeing(problem, everything)
             if freed.dof >= enough:
                 return cls._with_noise(fit, freed, np.empty(0))
-        plain = {at for at, term in enumerate(terms) if term.plain}
+        plain = {at for at, term in enumerate(fit.design.terms) if term.plain}
         freed = _freeing(problem, problem.unshrunk | plain)
         if freed.dof - fit.term_edf[list(everything - freed.unshrunk)].sum() < enough:
             freed = _freeing(problem, problem.unshrunk)

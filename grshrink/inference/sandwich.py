@@ -46,20 +46,19 @@ class Sandwich:
         With an `elimination` it is that of X'V⁻¹y, whose share from the effects is the model's.
         """
         if design not in self._meats:
+            u: FloatArray = np.empty((0, design.width))
+            read = self._read
             if elimination:
                 u = elimination.spherical(elimination.sums.columns[:, :-2])
                 only = replace(design, terms=elimination.groups.terms)
                 effects = elimination.factor.each_level(elimination.factor.roots, u)
-                read = partial(_less_effects, self._read, self.working.reader, only, effects)
-                rows = reduce_rows(
-                    design, self.working.rows, partial(_hc3_scores, read, self.fit, self.sigma)
-                )
-                root = triangular(np.vstack([rows.columns, self.sigma * u]))
-            elif self.clusters is None:
-                scores = partial(_hc3_scores, self._read, self.fit, self.sigma)
+                read = partial(_less_effects, read, self.working.reader, only, effects)
+            if self.clusters is None:
+                scores = partial(_hc3_scores, read, self.fit, self.sigma)
                 root = reduce_rows(design, self.working.rows, scores).columns
             else:
-                root = self._cluster_scores(design, self.clusters)
+                root = self._cluster_scores(read, design, self.clusters)
+            root = triangular(np.vstack([root, self.sigma * u]))
             self._meats[design] = root.T
         return self._meats[design]
 
@@ -67,14 +66,14 @@ class Sandwich:
     def _read(self) -> _Reader:
         return partial(_read, self.working.reader, self.working.residuals(self.fit), self.fit)
 
-    def _cluster_scores(self, design: Design, clusters: IntArray) -> FloatArray:
+    def _cluster_scores(self, read: _Reader, design: Design, clusters: IntArray) -> FloatArray:
         """Reduce the clusters' X'e to a root (k, p), with the small-sample correction.
 
         Least squares takes statsmodels' factor. A smooth can bend to whole clusters, which that
         does not allow for, so a shrunk fit takes the jackknife's residuals instead.
         """
         root: FloatArray = np.empty((0, design.width))
-        for rows in self._batches(design, clusters):
+        for rows in self._batches(read, design, clusters):
             columns, loadings, residuals = np.split(rows, [design.width, -1], axis=2)
             if self.shrinks:
                 residuals = _left_out(loadings, residuals)
@@ -83,7 +82,7 @@ class Sandwich:
         factor = 1 if self.shrinks else count / (count - 1) * (nobs - 1) / max(nobs - self.edf, 1)
         return np.asarray(root * np.sqrt(factor))
 
-    def _batches(self, design: Design, clusters: IntArray) -> Iterator[FloatArray]:
+    def _batches(self, read: _Reader, design: Design, clusters: IntArray) -> Iterator[FloatArray]:
         """Stack clusters of one size as (clusters, rows, columns + loadings + residual).
 
         A large cluster comes alone, shortened to rows with the same cross-products.
@@ -91,7 +90,7 @@ class Sandwich:
         table, budget = self.working.rows.table, chunk_rows(design.width + self.fit.hat.shape[1])
 
         def rows_at(positions: IntArray) -> FloatArray:
-            chunk, own, residuals = self._read(design, table[positions])
+            chunk, own, residuals = read(design, table[positions])
             return np.column_stack([chunk.weighted()[:, :-2], self.fit.loadings(own), residuals])
 
         sizes = np.bincount(clusters)[clusters]

@@ -80,7 +80,7 @@ class Variation:
     @classmethod
     def of(cls, posterior: Posterior) -> "Variation | None":
         problem, sigma = posterior.problem, posterior.sigma
-        if (widening := problem.widening) is None:
+        if (widening := problem.widening) is None or not problem.fits_levels:
             return None
         elimination, hat = widening.elimination, posterior.hat[widening.others]
         groups, factor = elimination.groups, elimination.factor
@@ -100,7 +100,9 @@ class Variation:
             each[first : (first := first + len(term.directions))] = term.directions
             unit = sigma / np.sqrt(groups.gram.blocks[at][:, 0, 0].mean() or 1)
             parts = covariances[at], each, sigma * groups.frames[at], unit
-            if np.linalg.norm(covariances[at]) > _NOISELESS:
+            if not posterior.design.terms[groups.positions[at]].exchangeable:
+                pass
+            elif np.linalg.norm(covariances[at]) > _NOISELESS:
                 groupings.append(Grouping.from_effects(posterior, groups.positions[at]))
             else:
                 groupings.append(errors.grouping(groups.positions[at], term, float(dof), *parts))

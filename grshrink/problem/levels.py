@@ -13,24 +13,26 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_formulas import Design
-from grshrink_formulas.terms.random import Eliminated, RandomTerm
+from grshrink_formulas.terms.random import Eliminated
 
 from ..algebra.covariance import Covariance
 from ..algebra.decomposition import triangular
 from ..algebra.sparse import SparseRoot
-from ..reduction.levels import Elimination, stand_ins, whole
+from ..reduction.levels import Elimination, Groups, stand_ins, whole
 from ..reduction.residuals import shifted
+from ..reduction.working import WorkingRows
 
 
-def eliminating(design: Design, unshrunk: Collection[int]) -> Design:
-    """Put a stand-in for each random term, unless its levels are to be left `unshrunk`."""
-    terms = tuple(
-        Eliminated(term.name, term.variables, term=term)
-        if isinstance(term, RandomTerm) and at not in unshrunk
-        else term
-        for at, term in enumerate(design.terms)
-    )
-    return design if terms == design.terms else replace(design, terms=terms)
+def eliminating(design: Design, positions: Collection[int], unshrunk: Collection[int]) -> Design:
+    """Put stand-ins for the terms at `positions`. Only a factor can be left `unshrunk`."""
+    terms = list(design.terms)
+    for at in positions:
+        term = terms[at]
+        original = term.original if isinstance(term, Eliminated) else term
+        flat = at in unshrunk and original.plain
+        if not (isinstance(term, Eliminated) and term.flat == flat):
+            terms[at] = Eliminated(term.name, term.variables, original=original, flat=flat)
+    return design if tuple(terms) == design.terms else replace(design, terms=tuple(terms))
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +90,27 @@ class Widening:
     @cached_property
     def levels(self) -> SparseRoot:
         """The effects' covariance over σ², given the other coefficients."""
-        return self.elimination.factor.covariance.placed(
+        root = self.elimination.factor.covariance.placed(
             np.r_[tuple(self.spans)], self.design.width
         )
+        for at in self._factors:  # every coefficient that is reported involves the reference level
+            contrasts = self.design.terms[at].categories[0].contrasts
+            assert contrasts is not None
+            root = root.apart(self.design.slices[at].start + contrasts.reference)
+        return root
+
+    @property
+    def _factors(self) -> list[int]:
+        return [at for at in self.elimination.groups.positions if self.design.terms[at].plain]
+
+    def column_means(self, means: FloatArray, plain: WorkingRows) -> FloatArray:
+        """Add each factor's levels' shares of the `plain` rows. Random terms are never centred."""
+        means = self.joined(means)
+        for at in self._factors:
+            groups = Groups.of(plain, self.narrow)
+            weights = groups.gram.blocks[groups.positions.index(at)][:, 0, 0]
+            means[self.design.slices[at]] = weights / weights.sum()
+        return means
 
     def covariance(self, covariance: Covariance, sigma: float) -> Covariance:
         """Widen a covariance. No row sees its `diagonal` part, so no effect moves with that."""

@@ -18,7 +18,7 @@ from grshrink_formulas import Design, Rows
 
 from ..algebra.covariance import Covariance, squared_lengths
 from ..algebra.decomposition import Decomposition, decompose
-from ..reduction.levels import Elimination
+from ..reduction.levels import ABSORBED, Elimination, stand_ins
 from ..reduction.passes import Statistic
 from ..reduction.residuals import LinearFit
 from ..reduction.working import WorkingRows
@@ -58,16 +58,22 @@ class Problem:
     start: tuple[FloatArray, ...] = ()
     #: The raw columns beyond which the smooths together may not grow, if that is a provisional few.
     room: int | None = None
-    #: Whether random terms are integrated out. `design` then holds stand-ins with their variances.
-    eliminates: bool = False
+    #: The terms that are integrated out. `design` holds stand-ins for them, with their variances.
+    eliminates: frozenset[int] = frozenset()
 
     def __post_init__(self) -> None:
         if self.eliminates:
-            object.__setattr__(self, "design", eliminating(self.design, self.unshrunk))
+            narrow = eliminating(self.design, self.eliminates, self.unshrunk)
+            object.__setattr__(self, "design", narrow)
 
     def with_bases(self, bases: Mapping[int, Basis]) -> "Problem":
         """Pose the problem with other bases for the terms at these positions."""
         return replace(self, design=self.design.with_bases(bases), controls=())
+
+    @property
+    def fits_levels(self) -> bool:
+        """Whether any eliminated term has variances to fit."""
+        return not all(each.flat for each in stand_ins(self.design).values())
 
     @cached_property
     def elimination(self) -> Elimination | None:
@@ -92,9 +98,10 @@ class Problem:
     def nobs(self) -> int:
         return self.working.rows.nobs
 
-    @property
+    @cached_property
     def dof(self) -> int:
-        return self.nobs - len(self.fixed.values)
+        absorbed = self.elimination.flat_rank(self.fixed.left) if self.elimination else 0
+        return self.nobs - len(self.fixed.values) - absorbed
 
     @property
     def groups(self) -> tuple[Group, ...]:
@@ -151,7 +158,7 @@ class Problem:
     @property
     def _only_intercept(self) -> bool:
         """Whether centring the shrunk columns is all the projecting that there is to do."""
-        return self.unshrunk == {self.design.intercept} and not self.controls
+        return self.unshrunk - self.eliminates == {self.design.intercept} and not self.controls
 
     @property
     def _plain(self) -> Statistic:
@@ -183,6 +190,10 @@ class Problem:
             return _without_remnants(values - ones[:, None] * means, values), means
 
         values, means = centred(self.statistic)
+        if self.elimination and self.elimination.groups.flat:  # which absorbs the levels' traits
+            before = squared_lengths(centred(self.elimination.independent)[0].T)
+            left = squared_lengths(values.T) > ABSORBED * before
+            values = values * (left | (term == self.design.intercept))
         usual = values if self._plain is self.statistic else centred(self._plain)[0]
         squares = (np.bincount(group, squared_lengths(usual.T)) / sizes)[group]
         scales = (squares > 0).astype(np.float64)
@@ -330,7 +341,8 @@ class Posterior(Solution):
         hat, positions = widening.root(self.hat), np.array(widening.elimination.groups.positions)
         edf, term_edf, blank = widening.edf(hat), self.term_edf.copy(), positions * np.nan
         term_edf[positions] = edf
-        added = Components(blank, blank, edf, blank, positions, positions >= 0)
+        shrunk = ~np.isin(positions, list(self.problem.unshrunk))
+        added = Components(blank, blank, edf, blank, positions, shrunk)
         columns: list[Any] = list(map(np.concatenate, zip(self.components, added, strict=True)))
         log_evidence = self.log_evidence
         if log_evidence is not None:
@@ -343,8 +355,8 @@ class Posterior(Solution):
             hat=hat,
             term_edf=term_edf,
             components=Components(*columns),
-            column_means=widening.joined(self.column_means),
-            sigma_dof=max(self.sigma_dof - edf.sum(), 1.0),
+            column_means=widening.column_means(self.column_means, self.problem.working.plain),
+            sigma_dof=max(self.sigma_dof - float(edf @ shrunk), 1.0),
             log_evidence=log_evidence,
         )
 

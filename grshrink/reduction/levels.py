@@ -34,7 +34,7 @@ from grshrink_bases.blocks import (
 from grshrink_bases.errors import DataError
 from grshrink_formulas import Design, Table
 from grshrink_formulas.limits import MAX_CROSSED_EFFECTS
-from grshrink_formulas.terms.random import Eliminated, RandomTerm
+from grshrink_formulas.terms.random import Eliminated, RandomTerm, Unpooled
 
 from ..algebra.blockwise import Extent
 from ..algebra.covariance import squared_lengths
@@ -46,6 +46,10 @@ from .working import WorkingRows
 
 _Reader = Callable[[Design, Table], Chunk]
 _CHUNK_ROWS, _CHUNK_CELLS, _CACHED_CELLS = 2**15, 2**21, 2**19
+#: In a term's frame, a variance under which its effects are as good as unshrunk.
+FLAT = 1e10
+#: A column of which such effects leave less than this share of the squares is one that they fit.
+ABSORBED = 1e2 / FLAT
 
 
 def stand_ins(design: Design) -> dict[int, Eliminated]:
@@ -57,7 +61,7 @@ def whole(design: Design) -> Design:
     """Give the eliminated terms their columns back."""
     if not (found := stand_ins(design)):
         return design
-    terms = (found[at].term if at in found else term for at, term in enumerate(design.terms))
+    terms = (found[at].original if at in found else term for at, term in enumerate(design.terms))
     return replace(design, terms=tuple(terms))
 
 
@@ -73,7 +77,7 @@ class Groups:
     @classmethod
     def of(cls, working: WorkingRows, design: Design) -> "Groups":
         found = {at: each.term for at, each in stand_ins(design).items()}
-        key = "groups", *((at, term.name) for at, term in found.items())
+        key = "groups", *((at, term.name, type(term)) for at, term in found.items())
         return working.remembered(key, partial(cls._reduced, working, design, found))
 
     @classmethod
@@ -92,6 +96,11 @@ class Groups:
                 f"linked by a series. The limit for those is {MAX_CROSSED_EFFECTS:,}."
             )
         return cls(positions, tuple(found[at] for at in positions), gram)
+
+    @property
+    def flat(self) -> list[int]:
+        """The places of the unshrunk factors."""
+        return [at for at, term in enumerate(self.terms) if isinstance(term, Unpooled)]
 
     @cached_property
     def frames(self) -> list[FloatArray]:
@@ -147,11 +156,14 @@ class Elimination:
     @classmethod
     def of(cls, working: WorkingRows, design: Design) -> "Elimination | None":
         """Take the variances that the design's stand-ins carry, if they do."""
-        roots = {at: t.root for at, t in stand_ins(design).items() if t.root is not None}
-        if not roots:
+        found = stand_ins(design)
+        if not all(each.flat or each.root is not None for each in found.values()):
             return None
         groups = Groups.of(working, design)
-        factor = groups.factor([roots[at] for at in groups.positions])
+        roots = ((found[at].root, frame) for at, frame in zip(groups.positions, groups.frames))  # noqa: B905
+        factor = groups.factor(
+            [frame * FLAT**0.5 if root is None else root for root, frame in roots]
+        )
         reduce = partial(LevelSums.of, working, design, groups, factor)
         sums = working.remembered(("levels", working.key(design)), reduce)
         return cls(groups, sums, factor, working.statistic(design))
@@ -183,6 +195,17 @@ class Elimination:
         root, logs = self.whitening[0] @ self.sums.columns, self.independent.log_weights
         root[:, -1] += self.tilt
         return replace(self.independent, root=root, log_weights=logs - self.factor.log_determinant)
+
+    def flat_rank(self, free: FloatArray) -> int:
+        """Count the dimensions that unshrunk factors add to the orthonormal columns `free`.
+
+        Those of `free` that the factors can fit as well have all but vanished in the whitening.
+        """
+        if not self.groups.flat:
+            return 0
+        stretches = np.linalg.svd(self.whitening[1] @ free, compute_uv=False)
+        rank = round(sum(self.factor.informed[at].trace() for at in self.groups.flat))
+        return int(rank - np.count_nonzero(stretches**2 * ABSORBED > 1))
 
     def spherical(self, coordinates: FloatArray) -> FloatArray:
         """Give the u (effects, j) that fit the responses with these `coordinates` (k, j)."""

@@ -70,8 +70,9 @@ def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
 
     def compute(table: Table) -> FloatArray:
         block = design.term_block(position, table)
-        if design.terms[position].exchangeable:
-            effect = multiply(block, record.mean[design.slices[position]])
+        if design.terms[position].levelwise:
+            own = record.mean[design.slices[position]]
+            effect = multiply(block, own - _shares(record, position) @ own)
         else:
             chosen, columns = _linear_map(record, position, block, table)
             effect = columns @ record.mean[chosen]
@@ -93,14 +94,26 @@ def _summarised(
 ) -> FloatArray:
     """Give the `STATISTICS`. With many levels, a simultaneous band is a bound, not simulated."""
     term, span = record.design.terms[position], record.design.slices[position]
-    if not term.exchangeable or term.width * max(shape(block)[0], 4000) <= _MOST_CELLS:
+    if not term.levelwise or term.width * max(shape(block)[0], 4000) <= _MOST_CELLS:
         return summarise(record, *_linear_map(record, position, block, table, order), added, alpha)
-    effect = multiply(block, record.mean[span])
-    se = np.sqrt(record.covariance.of_some(np.arange(span.start, span.stop)).of_rows(block) + added)
+    covariance = record.covariance.of_some(np.arange(span.start, span.stop))
+    shares = _shares(record, position)
+    centred = replace(covariance, root=covariance.root - shares @ covariance.root)
+    effect = multiply(block, record.mean[span] - shares @ record.mean[span])
+    links = covariance.levels.covariances(shares) if covariance.levels else 0 * shares
+    variances = centred.of_rows(block) - 2 * multiply(block, links) + shares @ links
+    se = np.sqrt(variances.clip(min=0) + added)
     band = intervals.pointwise(record, effect, se, alpha)
     reach = se * np.sqrt(special.chdtri(term.width // term.copies, alpha / term.copies))
     lower, upper = np.minimum(effect - reach, band[:, 0]), np.maximum(effect + reach, band[:, 1])
     return np.column_stack([effect, se, band, lower, upper])
+
+
+def _shares(record: Record, position: int) -> FloatArray:
+    """Give the weights of the average that a `levelwise` term's effects are shown about."""
+    design = record.design
+    centred = design.terms[position].centred and design.intercept is not None
+    return record.column_means[design.slices[position]] * centred
 
 
 def _fitted(record: Record) -> Design:

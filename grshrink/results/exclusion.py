@@ -43,11 +43,14 @@ def without(record: Record, positions: list[int]) -> Record:
             left[..., first] += raw @ averages
         return left
 
+    covariance = record.covariance.scaled(kept)
+    if first is not None and kept[first] and averages.any():
+        covariance = record.covariance.moved(kept, first, averages)
     return replace(
         record,
         excluded=tuple(positions),
         mean=moved(record.mean),
-        covariance=replace(record.covariance.scaled(kept), root=moved(record.covariance.root.T).T),
+        covariance=covariance,
         allowance=None if record.allowance is None else moved(record.allowance.T).T,
         draws=None if record.draws is None else moved(record.draws),
     )

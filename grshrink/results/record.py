@@ -13,6 +13,7 @@ from ..fitting.fit import Fit, Outcome, shared
 from ..inference.undersmoothing import allowance
 from ..inference.variation import Grouping, Variation
 from ..priors import label
+from ..reduction.levels import stand_ins
 from .extrapolation import Extrapolation
 
 
@@ -44,6 +45,8 @@ class Record(Outcome):
         else:
             wider = allowance(fit)
         kept: dict[str, Any] = shared(fit, Outcome) | {"covariance": covariance}
+        if any(term.flat for term in stand_ins(problem.design).values()):
+            kept["log_evidence"] = None  # which depends on the huge variance that stands for flat
         return cls(
             **kept,
             prior=label(fit.prior),

@@ -38,7 +38,7 @@ for terms in TERMS:
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 def test_a_model_that_is_too_large_is_refused_by_name_under_a_memory_cap():
     named = {
-        "name": "name",
+        "C(name)": "C(name)",
         "random(a, slopes=C(b))": "C(b)",
         "C(x)": "C(x)",
         "s(x, k=10**7)": "s(x, k=10 ** 7)",
@@ -47,7 +47,7 @@ def test_a_model_that_is_too_large_is_refused_by_name_under_a_memory_cap():
         "C(a, Sum)": "C(a, Sum)",
         "s(x, by=C(a))": "s(x, by=C(a))",
         "bs(x, df=3000)": "bs(x, df=3000)",
-        "C(a) + C(b) + C(a + b)": "C(a + b)",
+        "C(a):x + C(b):x + C(a + b):x": "C(a + b)",
         ".**3": "products",
     }
     script = REFUSALS.replace("TERMS", repr(list(named)))

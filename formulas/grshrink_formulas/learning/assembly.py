@@ -21,6 +21,7 @@ from ..limits import (
     MAX_EFFECTS,
     MAX_FACTORS,
     MAX_LEVEL_EFFECTS,
+    MAX_TERM_COLUMNS,
     check_magnitude,
     check_model,
     check_term,
@@ -140,7 +141,9 @@ class Assembler:
         numbers = tuple(self._numbers(each) for each in variables if each not in factors)
         categories = tuple(self._category(each, self._contrasts[each]) for each in factors)
         shared = _name(variables), _columns(variables), numbers, categories
-        check_term(shared[0], Term(*shared).width)
+        alone = len(variables) == len(factors) == 1  # then two rows a level make any number useful
+        most = max(MAX_TERM_COLUMNS, self._learnt.ranges.count // 2 * alone)
+        check_term(shared[0], Term(*shared).width, "levels" if alone else "columns", most)
         order = tuple(each.name for each in variables)
         if not factors:
             return self._with_ranges(NumericTerm(*shared, order))
@@ -238,7 +241,5 @@ def check_terms(terms: Sequence[Term], rows: int) -> None:
     """Refuse a model with no terms, or with too many columns."""
     if not terms:
         raise FormulaError("The model has no terms, not even an intercept.")
-    widths = [
-        1 if isinstance(term.basis, Mix) or term.exchangeable else term.width for term in terms
-    ]
+    widths = [1 if isinstance(term.basis, Mix) or term.levelwise else term.width for term in terms]
     check_model(rows, sum(widths), terms[widths.index(max(widths))].name)

@@ -14,7 +14,7 @@ from ..design.response import Support
 from ..expressions.times import clock_of
 from ..frames.rows import Rows, Table
 from ..frames.threads import threaded
-from ..limits import MAX_EFFECTS, MAX_MAGNITUDE, MAX_TERM_COLUMNS, check_magnitude
+from ..limits import MAX_MAGNITUDE, check_magnitude
 from .labels import check_text, warn_of_twins
 from .plan import Plan, Special
 from .summaries import Codes, LevelRanges, Levels, Ranges, grid_step, merge_each
@@ -50,9 +50,7 @@ class _Smooth(NamedTuple):
         return [distinct_points(self.basis, variables), ranges, codes]
 
 
-def _summarise(
-    factors: Sequence[tuple[str, int]], smooths: Sequence[_Smooth], table: Table
-) -> list[Any]:
+def _summarise(factors: Sequence[str], smooths: Sequence[_Smooth], table: Table) -> list[Any]:
     response = []
     if table.response is not None:
         with np.errstate(all="ignore"):
@@ -61,8 +59,7 @@ def _summarise(
         ends = (ranges.low[0], ranges.high[0]) if table.offset is None else None
         response = [ranges, Support.of(table.response, ends)]
     alone = _THREADED_ROWS < len(table) < _CHUNK_ROWS  # full chunks already share the cores
-    pairs = zip(factors, table.labels, strict=True)
-    levels = [Levels.of(name, labels, limit) for (name, limit), labels in pairs]
+    levels = [Levels.of(name, labels) for name, labels in zip(factors, table.labels, strict=True)]
     found = list((threaded if alone else map)(lambda each: each.summarise(table), smooths))
     return [Ranges.of(table.numbers), response, levels, found]
 
@@ -79,7 +76,7 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
         for term in plan.terms
         if isinstance(term, Special) and term.basis is not None
     }
-    factors = [(c.name, MAX_EFFECTS if c.pooled else MAX_TERM_COLUMNS) for c in encoder.categorical]
+    factors = [each.name for each in encoder.categorical]
     summarise = partial(_summarise, factors, list(smooths.values()))
     ranges, response, levels, points = rows.reduce(summarise, merge_each, _CHUNK_ROWS)
     _check_sizes(ranges, [v.name for v in encoder.numeric for _ in range(v.width)])

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from grshrink_bases.blocks import FloatArray
 
 from ..frames.columns import Labels
-from ..limits import MAX_TERM_COLUMNS, check_term
+from ..limits import MAX_EFFECTS, check_term
 
 #: Up to this many distinct values, or distinct rows, knots are placed from all of them.
 MAX_VALUES = 2**20
@@ -178,20 +178,18 @@ class Levels:
     seen: Counter[Hashable]  #: the rows of each
     order: Sequence[Hashable] | None
     declared: bool
-    limit: int = MAX_TERM_COLUMNS
 
     def __post_init__(self) -> None:
-        check_term(self.name, len(self.seen), "levels", self.limit)
+        check_term(self.name, len(self.seen), "levels", MAX_EFFECTS)
 
     @classmethod
-    def of(cls, name: str, labels: Labels, limit: int = MAX_TERM_COLUMNS) -> "Levels":
+    def of(cls, name: str, labels: Labels) -> "Levels":
         order = labels.levels if labels.declared else None
-        return cls(name, Counter(labels.counts()), order, labels.declared, limit)
+        return cls(name, Counter(labels.counts()), order, labels.declared)
 
     def merge(self, other: "Levels") -> "Levels":
         order = self.order if self.order == other.order else None
-        declared = self.declared and other.declared
-        return Levels(self.name, self.seen + other.seen, order, declared, self.limit)
+        return Levels(self.name, self.seen + other.seen, order, self.declared and other.declared)
 
     @property
     def levels(self) -> tuple[Hashable, ...]:

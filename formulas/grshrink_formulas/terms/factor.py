@@ -7,6 +7,7 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray
 
+from ..limits import MANY_LEVELS
 from .contrasts import orthonormal_effects
 from .term import Piece, Term
 
@@ -23,6 +24,13 @@ class FactorTerm(Term):
     effects: tuple[tuple[int, ...], ...] = ()
 
     plain = True
+
+    @property
+    def levelwise(self) -> bool:
+        if self.numbers or len(self.categories) > 1 or self.width <= MANY_LEVELS:
+            return False
+        contrasts = self.categories[0].contrasts
+        return contrasts is not None and contrasts.reduced is None
 
     def pieces(self, root: FloatArray, *, level: bool, per_level: bool) -> Iterator[Piece]:
         for contrasts in self.contrasts():

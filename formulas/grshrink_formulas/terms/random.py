@@ -138,21 +138,41 @@ class RandomTerm(Term):
         lengths = np.sqrt(gram.diagonal()[:count])
         lengths[lengths == 0] = 1
         squares, turn = np.linalg.eigh(gram[:count, :count] / lengths / lengths[:, None])
-        whitening = turn / np.sqrt(np.where(squares > 1e-12, squares, 1)) / lengths[:, None]
+        whitening = (
+            turn / np.sqrt(np.where(squares > 1e-12, squares, 1)) @ turn.T / lengths[:, None]
+        )
         frame[:count, :count] = whitening if self.correlated else np.diag(1 / lengths)
         frame[count:] /= np.sqrt(gram[count:, count:].trace() or 1)
         return frame
 
 
+class Unpooled(RandomTerm):
+    """The levels of an unshrunk factor: intercepts whose variance is huge, and is not fitted."""
+
+    @cached_property
+    def directions(self) -> FloatArray:
+        return np.empty((0, 1, 1))
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Eliminated(Term):
-    """Stands in for a random term whose effects are integrated out. It has no columns."""
+    """Stands in for a `levelwise` term whose effects are integrated out. It has no columns."""
 
-    term: RandomTerm
-    #: (size, size) a root of a level's covariance over σ². Without one the term is left out.
+    original: Term
+    flat: bool = False  #: whether the effects are unshrunk
+    #: (size, size) a root of a level's covariance over σ². Until there is one, unless
+    #: the term is `flat`, it is left out.
     root: FloatArray | None = field(default=None, repr=False)
 
     parametric, centred, exchangeable = False, False, True
+
+    @cached_property
+    def term(self) -> RandomTerm:
+        """The original as a random term. A factor has the raw columns of a random intercept."""
+        if isinstance(self.original, RandomTerm):
+            return self.original
+        kind = Unpooled if self.flat else RandomTerm
+        return kind(self.name, self.variables, (), self.original.categories)
 
     @property
     def width(self) -> int:

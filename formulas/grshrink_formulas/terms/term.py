@@ -133,6 +133,11 @@ class Term:
         return not self.numbers if self.categories else self.width == len(self.axes) == 1
 
     @property
+    def levelwise(self) -> bool:
+        """Whether a fit can eliminate it a level at a time, and never write its columns out."""
+        return self.exchangeable
+
+    @property
     def row_cost(self) -> int:
         """Roughly, how many numbers one row's `block` holds."""
         return self.width if self.columnwise else RUN

@@ -86,7 +86,7 @@ def log_evidence(posterior: Posterior, log_likelihood: float) -> float | None:
     working = (
         -(problem.nobs * np.log(2 * np.pi * variance) + posterior.working_squares / variance) / 2
     )
-    plain = replace(problem, working=problem.working.plain, eliminates=False).fixed.values
+    plain = replace(problem, working=problem.working.plain, eliminates=frozenset()).fixed.values
     volume = np.log(plain).sum() - np.log(problem.fixed.values).sum()
     if problem.elimination:
         volume -= problem.elimination.factor.log_determinant / 2

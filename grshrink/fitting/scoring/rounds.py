@@ -147,7 +147,7 @@ class Scoring(Reweighting):
 
     def _as_it_is(self, problem: Problem) -> Problem:
         working = self.working
-        if problem.eliminates and self.count:
+        if problem.fits_levels and self.count:
             slopes = self.observed.each(partial(_weight_slopes, self.family), self.predictor)
             working = working.with_tilt(slopes)
         return replace(problem, working=working, sigma=self.sigma)
@@ -209,7 +209,7 @@ class Scoring(Reweighting):
         if share < _CLOSED_IN and length < edf:
             return True
         length += moved
-        if posterior.problem.eliminates:  # random terms' variances close in only steadily
+        if posterior.problem.fits_levels:  # random terms' variances close in only steadily
             return length < max(self.tolerance, _ENDLESS)
         return length * min((length + edf) / self.information, 1) < self.tolerance * edf
 

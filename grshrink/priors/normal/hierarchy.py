@@ -74,7 +74,7 @@ class Hierarchy:
         columns' variances are in proportion to `pattern`, and by default equal. Without one, the
         covariances of any eliminated terms are fitted too, in turns with the rest.
         """
-        if not problem.eliminates or pattern is not None:
+        if not problem.fits_levels or pattern is not None:
             return cls._held(problem, hyperprior, start, pattern, afresh)
         begun = reml.started(problem)
         fit, cold = cls._held(begun, hyperprior, start, None, afresh), begun is not problem

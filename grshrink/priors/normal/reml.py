@@ -22,7 +22,7 @@ from ...algebra.cone import least_in_cone
 from ...algebra.decomposition import triangular
 from ...algebra.levels import LevelFactor
 from ...problem.problem import Problem
-from ...reduction.levels import Elimination, Groups, stand_ins
+from ...reduction.levels import FLAT, Elimination, Groups, stand_ins
 from .evidence import Likelihood
 
 MAX_STEPS = 100
@@ -85,7 +85,8 @@ def framed(groups: Groups, roots: Sequence[FloatArray]) -> list[FloatArray]:
     found = []
     for term, frame, root in zip(groups.terms, groups.frames, roots, strict=True):
         half, each = np.linalg.solve(frame, root), term.directions
-        found.append(np.tensordot(np.tensordot(each, half @ half.T) / each.sum((1, 2)), each, 1))
+        values = np.tensordot(each, half @ half.T) / each.sum((1, 2))
+        found.append(np.tensordot(values, each, 1) if len(each) else FLAT * np.eye(term.size))
     return found
 
 
@@ -195,13 +196,13 @@ def with_roots(problem: Problem, groups: Groups, roots: Sequence[FloatArray]) ->
     """Pose `problem` with other covariances for its eliminated terms."""
     terms, found = list(problem.design.terms), stand_ins(problem.design)
     for at, root in zip(groups.positions, roots, strict=True):
-        terms[at] = replace(found[at], root=root)
+        terms[at] = found[at] if found[at].flat else replace(found[at], root=root)
     return replace(problem, design=replace(problem.design, terms=tuple(terms)))
 
 
 def started(problem: Problem) -> Problem:
     """Give a problem that has no variances yet ones under which a level keeps half its estimate."""
-    if all(term.root is not None for term in stand_ins(problem.design).values()):
+    if problem.elimination:
         return problem
     groups = Groups.of(problem.working, problem.design)
     return with_roots(problem, groups, groups.frames)

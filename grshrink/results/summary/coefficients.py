@@ -18,7 +18,7 @@ def coefficient_sections(results: CoefficientResults, alpha: float) -> list[Sect
     shrunk = {
         j: bool(record.term_shrunk[at])
         for at, term in enumerate(design.terms)
-        if term.parametric
+        if term.parametric and not term.levelwise
         for j in range(slices[at].start, slices[at].stop)
     }
     fitted = np.column_stack(

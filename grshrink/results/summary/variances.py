@@ -20,7 +20,10 @@ def variances_section(record: Record) -> Section:
 
 
 def variance_notes(record: Record) -> list[str]:
+    many = (term for term in record.design.terms if term.levelwise and term.plain)
     return [
+        f"The {term.copies:,} levels of {term.name} are listed only in params." for term in many
+    ] + [
         f"The data do not determine the variances of {record.design.terms[each.position].name}: "
         "the noise or other terms can stand in for them. Its levels may be too few, or too small."
         for each in record.groupings
