@@ -227,7 +227,7 @@ class GRShrink:
             working, options = WorkingRows(rows, working.shift), options._replace(noise=design)
         problem = Problem(
             working,
-            self.design,
+            self.design if prior.fits_variances else self.design.supported_by(self.nobs),
             self._unshrunk(prior),
             self.standardize,
             None if sigma is None else float(sigma),

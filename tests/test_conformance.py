@@ -26,6 +26,7 @@ TERMS = [
     "s(x, by=v)",
     "s(x, period=period)",
     "s(x, z)",
+    "ti(x, z)",
     "thin_plate(x, z)",
     "cubic(x, k=6)",
     "thin_plate(x, k=6)",

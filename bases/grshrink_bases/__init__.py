@@ -6,7 +6,7 @@ from .knots import Cubic, KnotBasis, ThinPlate
 from .mixture import Mix
 from .periodic import Periodic
 from .smooth import Smooth
-from .surfaces import Radial, Tensor
+from .surfaces import Interaction, Radial, Tensor
 from .terms import BASES, SplineTerm, cubic, mix, s, spline_term, thin_plate
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "DataError",
     "FormulaError",
     "GRShrinkError",
+    "Interaction",
     "KnotBasis",
     "Mix",
     "Part",

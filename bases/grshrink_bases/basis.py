@@ -119,6 +119,23 @@ class Basis(ABC):
         """Give values of a variable that lie as thickly as the functions can bend: the knots."""
         return np.linspace(*self.limits[axis], round(self.width ** (1 / len(self.limits))))
 
+    @property
+    def periods(self) -> tuple[float | None, ...]:
+        """Each variable's period, or None if it has none."""
+        return (None,) * len(self.limits)
+
+    def wrapped(self, x: FloatArray) -> FloatArray:
+        """Move each periodic variable of `x` (n, d) into its limits, by whole periods."""
+        for axis, period in enumerate(self.periods):
+            if period:
+                x, (low, high) = x.copy(), self.limits[axis]
+                x[:, axis] = np.minimum(low + (x[:, axis] - low) % period, high)
+        return x
+
+    def centred(self, expansion: FloatArray, means: FloatArray) -> FloatArray:
+        """Take from a part what it must leave to other terms, given the raw columns' `means`."""
+        return expansion
+
     def progress(self, x: FloatArray) -> FloatArray:
         """Say how far through its limits a curve is at `x`, from 0 to 1, leaving out far gaps."""
         ((low, high),) = self.limits
@@ -164,7 +181,9 @@ class Basis(ABC):
         """
         if derivative not in (0, 1, 2):
             raise FormulaError(f"derivative must be 0, 1 or 2, not {derivative!r}.")
-        return self._reflected(x, derivative, axis, len(self.limits) * (not self.repeats))
+        if self.repeats:
+            return self.inside(x, derivative, axis)
+        return self._reflected(self.wrapped(x), derivative, axis, len(self.limits))
 
     def _reflected(self, x: FloatArray, derivative: int, axis: int, count: int) -> Block:
         """Extend the columns along the first `count` variables."""

@@ -13,6 +13,7 @@ from .basis import BSplineBasis, Part, Shape, check_size, learnt
 from .blocks import Block, FloatArray
 from .bsplines import BSplines
 from .errors import FormulaError
+from .margins import joined
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +63,10 @@ class Periodic(BSplineBasis):
             return None
         return replace(self, intervals=intervals)
 
+    @property
+    def periods(self) -> tuple[float | None, ...]:
+        return (self.period,)
+
     @cached_property
     def _splines(self) -> BSplines:
         return BSplines(np.linspace(0, self.period, self.intervals + 1), periodic=True)
@@ -73,7 +78,7 @@ class Periodic(BSplineBasis):
     @property
     def expansion(self) -> FloatArray:
         """Join the last three raw splines to the first three."""
-        return np.eye(self.intervals)[np.arange(self.width) % self.intervals]
+        return joined(self._splines)
 
     def inside(self, x: FloatArray, derivative: int, axis: int) -> Block:
         turns = (x[:, 0] - self.origin) / self.period

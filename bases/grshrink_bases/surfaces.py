@@ -1,4 +1,4 @@
-"""Bases of two variables: ``s(x, z)`` and ``thin_plate(x, z)``."""
+"""Bases of two variables: ``s(x, z)``, ``ti(x, z)`` and ``thin_plate(x, z)``."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,13 +17,14 @@ from .basis import (
     Part,
     check_size,
     learnt,
-    quantiles,
     span,
     thinned,
 )
-from .blocks import Block, FloatArray, dense, row_products
+from .blocks import Block, FloatArray, row_products
 from .bsplines import BSplines
 from .errors import FormulaError
+from .margins import Waves, joined
+from .periodic import Periodic
 
 #: Positions among a tensor's parts, from the last.
 _CURVES, _INTERACTION = (-3, -2), -1
@@ -37,14 +38,27 @@ class Tensor(BSplineBasis):
     ----------
     k : int or (int, int), optional
         The number of B-splines along each axis. By default the fit chooses it.
+    period : (float or None, float or None), optional
+        The length of each variable's cycle, if it has one.
     """
 
     k: int | tuple[int, int] | None = None
+    period: tuple[float | None, float | None] | None = None
+    #: Whether it has x's own curve, and z's. One that another term fits is left out.
+    curves: tuple[bool, bool] = learnt((True, True))
     breaks: tuple[tuple[float, ...], ...] = learnt(())
     axes: tuple[Axis, ...] = learnt(())
     _values: tuple[FloatArray, ...] = field(default=(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        if self.period is not None:
+            if not isinstance(self.period, tuple | list) or len(self.period) != 2:
+                raise FormulaError(
+                    "give a period or None for each variable, as in period=(24, None), "
+                    f"not {self.period!r}."
+                )
+            checked = (p if p is None else float(Periodic(period=p).period) for p in self.period)
+            object.__setattr__(self, "period", tuple(checked))
         if self.k is None:
             return
         sides = tuple(self.k) if isinstance(self.k, tuple | list) else (self.k, self.k)
@@ -62,14 +76,29 @@ class Tensor(BSplineBasis):
     def learn(self, points: Sequence[FloatArray] | FloatArray) -> Self:
         kept = tuple(thinned(values, c.KEPT_SIDE_QUANTILES) for values in points)
         axes = tuple(map(Axis.of, kept))
-        placed = replace(self, limits=tuple(map(span, points)), axes=axes, _values=kept)
+        limits = tuple(
+            (low, low + period if period else high)
+            for (low, high), period in zip(map(span, points), self.periods, strict=True)
+        )
+        placed = replace(self, limits=limits, axes=axes, _values=kept)
         first = [c.FIRST_SIDE_WITH_GAPS if axis.has_gaps else c.FIRST_SIDE for axis in axes]
         return placed._resized(self.k if isinstance(self.k, tuple) else first)
 
     def _resized(self, sides: Sequence[int]) -> Self:
-        return replace(
-            self, breaks=tuple(map(Axis.breaks, self.axes, self._values, np.subtract(sides, 3)))
-        )
+        return replace(self, breaks=(self._breaks(0, sides[0]), self._breaks(1, sides[1])))
+
+    def _breaks(self, axis: int, side: int) -> tuple[float, ...]:
+        values, period = self._values[axis], self.periods[axis]
+        if period is None:
+            return self.axes[axis].breaks(values, side - 3)
+        # Thinned values have lost their phases.
+        few = len(values) < c.KEPT_SIDE_QUANTILES
+        intervals = Periodic(period=period, k=side).learn([values]).intervals if few else side
+        return tuple(np.linspace(*self.limits[axis], intervals + 1).tolist())
+
+    @property
+    def periods(self) -> tuple[float | None, ...]:
+        return self.period or (None, None)
 
     def refined(self) -> Self | None:
         return self.refined_for({len(self.parts) + _INTERACTION})
@@ -81,13 +110,15 @@ class Tensor(BSplineBasis):
         parts = {part - len(self.parts) for part in parts}
         alone = [c.ONE_SIDE_GROWTH if own in parts else 1 for own in _CURVES]
         factors = np.array(c.BOTH_SIDES_GROWTH if _INTERACTION in parts else alone)
-        sides = factors * [each.width for each in self._margins]
+        pairs = zip(self._margins, self.periods, strict=True)
+        sides = factors * [each.width - 3 * bool(period) for each, period in pairs]
         finer = self._resized([min(int(side), c.MAX_SIDE) for side in sides])
         return finer if finer.width > self.width else None
 
     @cached_property
     def _margins(self) -> tuple[BSplines, ...]:
-        return tuple(BSplines(np.array(each)) for each in self.breaks)
+        pairs = zip(self.breaks, self.periods, strict=True)
+        return tuple(BSplines(np.array(each), bool(period)) for each, period in pairs)
 
     @property
     def width(self) -> int:
@@ -103,43 +134,71 @@ class Tensor(BSplineBasis):
     def landmarks(self, axis: int) -> FloatArray:
         return self._margins[axis].breaks
 
+    @property
+    def expansion(self) -> FloatArray:
+        pairs = zip(self._margins, self.periods, strict=True)
+        sides = (joined(each) if period else np.eye(each.width) for each, period in pairs)
+        return np.asarray(np.kron(*sides), dtype=np.float64)
+
     @cached_property
     def parts(self) -> tuple[Part, ...]:
         """The plane and its twist, each variable's own curve, and their interaction.
 
         All lie along the evened axes. Where those are uneven, the true plane and twist come first.
         """
-        pairs = list(zip(self.axes, self._margins, strict=True))
-        waves = [_waves(axis.evened(each.breaks))[:, : max(axis.size, 2)] for axis, each in pairs]
-        products = np.asarray(np.kron(*waves), dtype=np.float64)
-        x, z = orders = np.indices([each.shape[1] for each in waves]).reshape(2, -1)
-        straight = [products[:, (x == i) & (z == j)] for i, j in ((1, 0), (0, 1), (1, 1))]
-        if any(axis.uneven for axis in self.axes):
-            lines = (each.inner_knots.mean(axis=0) - each.breaks.mean() for each in self._margins)
-            true = np.kron(*(np.vander(line / np.ptp(line), 2, increasing=True) for line in lines))
+        first, second = (
+            Waves.around(len(each.breaks) - 1) if period else Waves.along(axis, each.breaks)
+            for axis, each, period in zip(self.axes, self._margins, self.periods, strict=True)
+        )
+        products = np.asarray(np.kron(first.expansion, second.expansion), dtype=np.float64)
+        i, j = np.indices([len(first.orders), len(second.orders)]).reshape(2, -1)
+        x, z, rates = first.orders[i], second.orders[j], np.array([first.rates[i], second.rates[j]])
+        own = (z == 0) & self.curves[0], (x == 0) & self.curves[1], x * z > 0
+        straight: list[FloatArray] = [products[:, each & (np.maximum(x, z) == 1)] for each in own]
+        uneven = [
+            a.uneven and not period for a, period in zip(self.axes, self.periods, strict=True)
+        ]
+        if any(uneven):
             # Across a far gap a twist would carry the slopes of one side a long way off.
-            twist = not any(axis.has_gaps for axis in self.axes)
-            wanted = True, True, twist, self.axes[0].uneven, self.axes[1].uneven, True
-            straight = list(compress([*true.T[[2, 1, 3], :, None], *straight], wanted))
-        curved = (x > 1) & (z == 0), (x == 0) & (z > 1), x * z > 1
-        rates = orders + c.ORDER_OFFSET
+            twist = not any(a.has_gaps for a in compress(self.axes, uneven))
+            true = self._true_trends(first, second)
+            straight = list(compress([*true, *straight], [*self.curves, twist, *uneven, True]))
+        curved = (each & (np.maximum(x, z) > 1) for each in own)
         return (
-            *(Part.flat("polynomial", columns) for columns in straight),
+            *(Part.flat("polynomial", columns) for columns in straight if columns.size),
             *(_decaying(products[:, chosen], rates[:, chosen], c.TENSOR_PACE) for chosen in curved),
         )
 
+    def _true_trends(self, *waves: Waves) -> list[FloatArray]:
+        """Give the trends in x and in z, and their twist, with lines that are not evened."""
+        trends = []
+        for each, own, period in zip(self._margins, waves, self.periods, strict=True):
+            line = each.inner_knots.mean(axis=0)[:, None] - each.breaks.mean()
+            trends.append(own.expansion[:, own.orders == 1] if period else line / np.ptp(line))
+        (x, z), (x_ones, z_ones) = trends, (np.ones((len(each), 1)) for each in trends)
+        pairs = (x, z_ones), (x_ones, z), (x, z)
+        return [np.asarray(np.kron(*pair), dtype=np.float64) for pair in pairs]
 
-def _waves(breaks: FloatArray) -> FloatArray:
-    """Split a margin into a constant, a line, and ever faster waves of the same mean square."""
-    splines = BSplines((breaks - breaks[0]) / np.ptp(breaks))
-    grid = quantiles(splines.breaks, np.linspace(0, 1, 8 * splines.width))
-    values = dense(splines(grid))
-    line = splines.inner_knots.mean(axis=0)
-    bends = np.maximum(line[:, None] - line[1:-1], 0) * np.sqrt(line[2:] - line[:-2])
-    root = np.linalg.qr(values, mode="r")
-    orthonormal, triangle = np.linalg.qr(root @ np.column_stack([line**0, line, bends]))
-    waves = orthonormal[:, 2:] @ np.linalg.svd(triangle[2:, 2:])[0]
-    return np.linalg.solve(root, np.hstack([orthonormal[:, :2], waves]))
+    def centred(self, expansion: FloatArray, means: FloatArray) -> FloatArray:
+        """Make functions average zero over z at each x if x's own curve is left out, and so for z.
+
+        `means` (width,) are the raw columns' over the rows. A main effect that stands beside this
+        surface is then the whole effect's average over the other variable's values.
+        """
+        sides = [each.width for each in self._margins]
+        grid, shares = expansion.reshape(*sides, expansion.shape[1]), means.reshape(sides)
+        if not self.curves[0]:
+            grid = grid - np.einsum("j,ijm->im", shares.sum(axis=0), grid)[:, None]
+        if not self.curves[1]:
+            grid = grid - np.einsum("i,ijm->jm", shares.sum(axis=1), grid)
+        return grid.reshape(expansion.shape)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interaction(Tensor):
+    """A tensor product less each variable's own curve: the basis of ``ti(x, z)``."""
+
+    curves: tuple[bool, bool] = learnt((False, False))
 
 
 def _decaying(waves: FloatArray, rates: FloatArray, pace: float) -> Part:

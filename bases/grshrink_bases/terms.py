@@ -12,11 +12,12 @@ from .knots import Cubic, ThinPlate
 from .mixture import Mix
 from .periodic import Periodic
 from .smooth import Smooth
-from .surfaces import Radial, Tensor
+from .surfaces import Interaction, Radial, Tensor
 
 #: The built-in bases by name, which is how a saved model refers to them.
 BASES: dict[str, type[Basis]] = {
-    each.__name__: each for each in (Cubic, ThinPlate, Smooth, Periodic, Tensor, Radial, Mix)
+    each.__name__: each
+    for each in (Cubic, ThinPlate, Smooth, Periodic, Tensor, Interaction, Radial, Mix)
 }
 
 
@@ -98,4 +99,5 @@ def spline_term(basis: type[Basis]) -> SplineTerm:
 cubic = SplineTerm("cubic", Cubic)
 thin_plate = SplineTerm("thin_plate", ThinPlate, Radial)
 s = SplineTerm("s", Smooth, Tensor, periodic=Periodic)
+ti = SplineTerm("ti", Smooth, Interaction, periodic=Periodic)
 mix = SplineTerm("mix", Mix)

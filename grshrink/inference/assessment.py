@@ -1,6 +1,6 @@
 """The tests and unshrunk estimates that the summary prints."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from grshrink_formulas import Design
 from ..algebra.covariance import squared_lengths
 from ..algebra.decomposition import svd
 from ..fitting.fit import Fit
+from .by_level import free_levels, level_edf, shrunk_levels
 from .findings import Findings
 from .levels import eliminated_tests
+from .marginality import with_free_margins
 from .overlap import INVOLVED, aliased
 from .reference import Conditioned, Reference
 from .residuals import diagnostics
@@ -31,6 +33,7 @@ class _TestTable:
     residual_dof: float
     tests: FloatArray  #: (terms, 3) the fields of `Test`
     coefficients: FloatArray  #: (2, parameters) estimates and standard errors
+    by_level: dict[tuple[int, int], Test] = field(default_factory=dict)  #: by term and level
 
     def enter(self, tested: Design, terms: list[int], values: FloatArray) -> None:
         """Copy these terms' entries from `values` (2, ·), which are for the design `tested`."""
@@ -79,9 +82,20 @@ def assess(fit: Fit) -> Findings:
         pvalues=pvalues,
         unshrunk_dof=residual_dofs,
         sample=Sample.of(fit.problem.rows),
+        by_level=_by_level(table, fit),
         aliased=names,
         diagnostics=diagnostics(fit),
     )
+
+
+def _by_level(table: _TestTable, fit: Fit) -> FloatArray | None:
+    rows = [
+        (at, level, edf, *table.by_level.get((at, level), Test()))
+        for at, term in enumerate(fit.design.terms)
+        if term.basis and term.categories
+        for level, edf in enumerate(level_edf(fit, at))
+    ]
+    return np.array(rows) if rows else None
 
 
 def _with_few_levels(table: _TestTable, variation: Variation, dofs: FloatArray) -> FloatArray:
@@ -127,6 +141,9 @@ def _free_terms(table: _TestTable, reference: Reference) -> None:
             weights = turn[:, shares > 1 - INVOLVED].T @ weights
         directions = np.linalg.qr(weights.T)[0]
         table.tests[at] = _whole_test(table, reference, given, left @ directions)
+        if design.terms[at].basis and design.terms[at].categories:
+            for level, directions in free_levels(reference, at):
+                table.by_level[at, level] = _whole_test(table, reference, given, directions)
 
 
 def _variances(
@@ -201,12 +218,16 @@ def _shrunk_terms(table: _TestTable, reference: Reference) -> None:
         for at in np.flatnonzero(counts).tolist()
         if counts[at] > 1 or not design.terms[at].columnwise
     ]
+    for at in [at for at in positions if design.terms[at].basis]:
+        if (freed := with_free_margins(reference, at)) is not reference:
+            positions.remove(at)
+            _enter_smooth(table, freed, *next(freed.each_shrunk([at])))
     for at, given in reference.each_shrunk(positions):
         term, own = design.terms[at], problem.term == at
-        least = _REMNANT * np.sqrt(squared_lengths(problem.shrunk_columns.values.T[own]).max())
         if term.basis is not None:
-            table.tests[at] = _smooth_test(table, reference, at, given, least)
+            _enter_smooth(table, reference, at, given)
             continue
+        least = _least(reference, own)
         left, values, right = svd(given.columns)
         left, inverse = left[:, values > least], right[:, values > least] / values[values > least]
         if term.exchangeable:
@@ -221,19 +242,31 @@ def _shrunk_terms(table: _TestTable, reference: Reference) -> None:
             table.enter(design, [at], np.array([weights @ (given.response @ left), errors]))
 
 
-def _smooth_test(
-    table: _TestTable, reference: Reference, position: int, given: Conditioned, least: float
-) -> Test:
+def _least(reference: Reference, own: Mask) -> float:
+    lengths = squared_lengths(reference.problem.shrunk_columns.values.T[own])
+    return _REMNANT * float(np.sqrt(lengths.max()))
+
+
+def _enter_smooth(table: _TestTable, reference: Reference, at: int, given: Conditioned) -> None:
+    own = reference.problem.term == at
+    table.tests[at] = _smooth_test(table, reference, own, given)
+    if reference.problem.design.terms[at].categories:
+        for level, some, part in shrunk_levels(reference, at, given):
+            table.by_level[at, level] = _smooth_test(table, reference, some, part)
+
+
+def _smooth_test(table: _TestTable, reference: Reference, own: Mask, given: Conditioned) -> Test:
     """Order a smooth's components, its polynomial first and the rest by eigenvalue, and test."""
     problem = reference.problem
     trends = np.array([group.role.trend for group in problem.groups])[problem.group]
-    polynomial = trends[problem.term == position]
-    directions = np.empty((len(given.response), 0))
+    polynomial = trends[own]
+    directions, sizes = np.empty((len(given.response), 0)), []
     for columns in given.columns[:, polynomial], given.columns[:, ~polynomial]:
         if columns.size:
             left, values, _ = svd(columns - directions @ (directions.T @ columns))
-            directions = np.hstack([directions, left[:, values > least]])
-    unit = int(polynomial.sum()) or 2 * problem.design.terms[position].copies
+            directions = np.hstack([directions, left[:, values > _least(reference, own)]])
+        sizes.append(directions.shape[1])
+    unit = sizes[0] or 2 * len({problem.groups[at].copy for at in problem.group[own]})
     return nested(_scores(table, reference, given, directions), unit)
 
 

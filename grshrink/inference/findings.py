@@ -24,6 +24,9 @@ class Findings:
     #: The degrees of freedom of each of those t tests. Files of format 1 lack this and `sample`.
     unshrunk_dof: FloatArray | None = None
     sample: Sample | None = None
+    #: A row for each level of each smooth with a factor ``by``: the term's position, the level's,
+    #: its edf, and the three numbers of its test.
+    by_level: FloatArray | None = None
     #: Names of the terms whose columns are collinear.
     aliased: tuple[str, ...]
     #: Statistics of the residuals, by the label that the summary gives them.

@@ -36,6 +36,7 @@ class FittedSmooth(SmoothTerm):
         self, x: FloatArray, cells: IntArray, by: FloatArray | None, derivative: int, axis: int
     ) -> Block:
         """Give the raw columns at `x` (n, d), for each row's level and numeric ``by``."""
+        x = self.basis.wrapped(x)
         nearest, factors, patches = x, by, []
         for cell, rows in self._beyond(x, cells):
             curve, width = self.curves[cell], self.basis.width
@@ -58,7 +59,7 @@ class FittedSmooth(SmoothTerm):
         self, x: FloatArray, cells: IntArray, by: FloatArray | None, derivative: int, axis: int
     ) -> FloatArray:
         """Give the variance (n,) that forecasting adds there."""
-        added = np.zeros(len(x))
+        added, x = np.zeros(len(x)), self.basis.wrapped(x)
         for cell, rows in self._beyond(x, cells):
             added[rows] = self.curves[cell].added_variance(x[rows], derivative, axis)
         return added if by is None else added * by**2
@@ -110,10 +111,12 @@ class Extrapolation:
 
     def _fitted(self, term: SmoothTerm, columns: slice) -> FittedSmooth:
         whole, curves = np.array(term.basis.limits), []
+        cyclic = [period is not None for period in term.basis.periods]
         positions = np.arange(columns.start, columns.stop).reshape(term.copies, -1)
         for cell, chosen in enumerate(positions):
             own = whole if term.level_limits is None else term.level_limits[cell]
             limits = np.where(own[:, :1] < own[:, 1:], own, whole)  # one value makes no curve
+            limits[cyclic] = whole[cyclic]
             variances = partial(_variances, self.covariance, chosen)
             curves.append(Continuation(term.basis, limits, self.mean[chosen], variances))
         shared = {each.name: getattr(term, each.name) for each in fields(SmoothTerm) if each.init}

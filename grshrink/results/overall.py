@@ -189,6 +189,15 @@ class OverallResults:
         return pd.DataFrame(columns, pd.Index(self._term_names, name="term"))
 
     @property
+    def terms_by_level(self) -> pd.DataFrame:
+        """A row per level of each smooth with a factor ``by``: its edf, and a test of its curve."""
+        terms, found = self.record.design.terms, self.findings.by_level
+        found = np.empty((0, 6)) if found is None else found
+        labels = [(terms[at].name, terms[at].levels[j]) for at, j in found[:, :2].astype(int)]
+        index = pd.MultiIndex.from_tuples(labels, names=["term", "level"])
+        return pd.DataFrame(found[:, 2:], index, ["edf", "statistic", "df", "pvalue"])
+
+    @property
     def components(self) -> pd.DataFrame:
         """A row per canonical component. Its edf is the paper's w, with posterior sd `sd`."""
         components = self.record.components

@@ -124,8 +124,8 @@ def test_names_with_dots_run_as_typed():
 @pytest.mark.parametrize(
     "term",
     [
-        *("ti(x, z)", "s(x, bs='mpd')"),
-        *("s(x, g, bs='sz')", "s(x, bs='mrf')", "te(x, z, bs='cc')", "s(x, sp=1)", "lo(x)"),
+        "s(x, bs='mpd')",
+        *("s(x, g, bs='sz')", "s(x, bs='mrf')", "te(x, z, bs='re')", "s(x, sp=1)", "lo(x)"),
     ],
 )
 def test_a_model_that_we_lack_is_refused_without_advising_another(term):

@@ -137,6 +137,11 @@ class Design:
             terms[position] = replace(terms[position], basis=basis)
         return replace(self, terms=tuple(terms))
 
+    def supported_by(self, rows: int) -> "Design":
+        """Let each ``s(x)`` keep only the bends that its share of this many `rows` supports."""
+        terms = tuple(term.supported_by(rows) for term in self.terms)
+        return self if terms == self.terms else replace(self, terms=terms)
+
     @cached_property
     def _shifts(self) -> FloatArray:
         """What is taken from each raw column."""

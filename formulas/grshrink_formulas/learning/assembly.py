@@ -33,6 +33,7 @@ from ..terms.random import RandomTerm
 from ..terms.smooth import SmoothTerm
 from ..terms.term import Category, Numbers, Term
 from .first_pass import Learnt
+from .overlap import without_overlap
 from .plan import Plan, Special, Variable
 
 _Product = tuple[Variable, ...]
@@ -115,7 +116,9 @@ class Assembler:
                 start = min(first[term] for term in terms) if numbers else -1
                 ranks |= {term: (start, at) for at, term in enumerate(terms)}
             order.sort(key=lambda term: ranks.get(term, (first[term], 0)))
-        return [self._plain(t) if isinstance(t, tuple) else self._special(t) for t in order]
+        made = [self._plain(t) if isinstance(t, tuple) else self._special(t) for t in order]
+        ordered = {t.by.name for t in order if isinstance(t, Special) and t.by and t.by.ordered}
+        return without_overlap(made, ordered)
 
     def _category(self, variable: Variable, contrasts: Contrasts | None = None) -> Category:
         levels = self._learnt.encoder.categorical[variable.slot].levels

@@ -13,6 +13,7 @@ import numpy as np
 
 from grshrink_bases import Basis, SplineTerm, mix, s
 from grshrink_bases.errors import FormulaError, unknown
+from grshrink_bases.terms import ti
 
 from ..design.encoder import Categorical, Numeric
 from ..expressions.operations import Builtin, unwrapped
@@ -40,6 +41,7 @@ class Variable:
     categorical: bool = False
     contrast: Any = None
     explicit: bool = False  #: whether the formula says that it is a factor
+    ordered: bool = False  #: whether its levels are declared to have an order
 
 
 @dataclass(eq=False)
@@ -185,6 +187,7 @@ class Plan:
         if role == "pool" or (labelled and role == "any"):
             explicit = explicit or role == "pool" or bool(_factors_of(node))
             planned = Variable(name, variables, len(self.categorical), True, contrast, explicit)
+            planned.ordered = isinstance(sample, Labels) and sample.ordered
             self.categorical.append(Categorical(name, node, pooled=role == "pool"))
         elif (twin := self._planned.get((name, "number"))) is not None:
             planned = twin
@@ -224,7 +227,7 @@ def _check_mix(products: Sequence[tuple[Bound, ...]], functions: Sequence[Any]) 
     if isinstance(mixed.node, Call) and "by" in dict(mixed.node.options):
         raise FormulaError(f"In {mixed.name}: mix() takes no by=. Use s() instead.")
     for at, function in enumerate(functions):
-        if at != position and function in (mix, s, "random"):
+        if at != position and function in (mix, s, ti, "random"):
             raise FormulaError(
                 f"{mixed.name} can stand only beside plain terms and fixed bases, not beside "
                 f"{products[at][0].name}. Use s() in place of mix()."
@@ -239,7 +242,7 @@ def _factors_of(node: Node) -> tuple[Node, ...]:
 def _check_products(products: Sequence[tuple[Bound, ...]]) -> None:
     """Refuse a smooth in a product, giving the spelling of the curves that it asks for."""
     for term in (term for term in products if len(term) > 1):
-        smooths = [atom for atom in term if function_of(atom.node) is s]
+        smooths = [atom for atom in term if function_of(atom.node) in (s, ti)]
         if len(smooths) == 1 and "by=" not in smooths[0].name:
             others = (atom for atom in term if atom is not smooths[0])
             by = ":".join(

@@ -11,6 +11,7 @@ import patsy.builtins
 from grshrink_bases import Basis, SplineTerm, mix, s
 from grshrink_bases.blocks import FloatArray
 from grshrink_bases.errors import FormulaError, GRShrinkError
+from grshrink_bases.terms import ti
 
 from ..expressions.evaluation import depends_on_other_rows, evaluate, finite_numbers, operands
 from ..expressions.operations import Accessor, Builtin, Own
@@ -69,27 +70,36 @@ def unlearnt_basis(
     """Make a term's basis, with options that are dates or durations put in days."""
     options = dict(options)
     try:
-        if clock := clock_of(arguments[0]):
-            options.update(_in_days(options, clock, dated_knots=term is not mix))
+        period, clocks = options.get("period"), list(map(clock_of, arguments))
+        if len(clocks) == 1:
+            options |= {"period": _period(period, clocks[0])} if period is not None else {}
+        elif isinstance(period, tuple | list) and len(period) == len(clocks):
+            options["period"] = tuple(map(_period, period, clocks))
+        if clocks[0]:
+            options.update(_in_days(options, clocks[0], dated_knots=term is not mix))
         return term.basis(len(arguments), **options)
     except (ValueError, TypeError) as error:
         raise FormulaError(f"In {name}: {error}") from None
 
 
+def _period(period: Any, clock: Elapsed | None) -> Any:
+    if period is None or clock is None:
+        return period
+    if isinstance(period, Real) and not isinstance(period, np.timedelta64):
+        raise FormulaError(
+            'the period of a time is "year", "week", "day" or a duration such as "12h", '
+            f"not the number {period}."
+        )
+    named = _PERIODS.get(period) if isinstance(period, str) else None
+    try:
+        return named or Elapsed(None).measure(period)
+    except ValueError:
+        valid = '"year", "week", "day" or a duration such as "12h"'
+        raise FormulaError(f"period must be {valid}, not {period!r}.") from None
+
+
 def _in_days(options: Mapping[str, Any], clock: Elapsed, *, dated_knots: bool) -> dict[str, Any]:
     days: dict[str, Any] = {}
-    if (period := options.get("period")) is not None:
-        if isinstance(period, Real) and not isinstance(period, np.timedelta64):
-            raise FormulaError(
-                'the period of a time is "year", "week", "day" or a duration such as "12h", '
-                f"not the number {period}."
-            )
-        named = _PERIODS.get(period) if isinstance(period, str) else None
-        try:
-            days["period"] = named or Elapsed(None).measure(period)
-        except ValueError:
-            valid = '"year", "week", "day" or a duration such as "12h"'
-            raise FormulaError(f"period must be {valid}, not {period!r}.") from None
     for key in ("bounds", "knots") if dated_knots else ("bounds",):
         if (given := options.get(key)) is not None and not isinstance(given, str):
             if any(isinstance(each, int | float) for each in given):
@@ -121,7 +131,7 @@ def _learn_call(operation: Unlearnt, call: Call, source: Source, name: str) -> N
     if isinstance(function, str) and function in _FROM_R:
         return _FROM_R[function](call.arguments[0], constants(call, name), source, name)
     split = isinstance(function, SplineTerm) and "by" in dict(call.options)
-    if isinstance(function, str) or function in (mix, s) or split:
+    if isinstance(function, str) or function in (mix, s, ti) or split:
         raise FormulaError(f"In {name}: {operation.name}() must be a term of its own.")
     if isinstance(function, SplineTerm):
         arguments = tuple(as_number(each, source, name) for each in call.arguments)

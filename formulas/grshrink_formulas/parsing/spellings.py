@@ -25,9 +25,9 @@ _BASES: dict[str, tuple[str, str | None, dict[str, Any]]] = {
     "cx": ("s", None, {"shape": "convex"}),
     "cv": ("s", None, {"shape": "concave"}),
 }
+_CYCLIC = ("cc", "cp")
 #: The models that we do not have, by the function or by the function and option that ask for them.
 LACKING = {
-    "ti": "an interaction that leaves out its main effects",
     "lo": "loess",
     "s shape": "constraints on a curve's shape",
     "s sp": "smoothing parameters given by hand",
@@ -55,8 +55,9 @@ def translated(tree: ast.expr, name: str, is_factor: Callable[[ast.expr], bool])
     fixed = _literal(options.pop("fx", ast.Constant(False)), name)
     if function in ("te", "t2", "ti"):
         margins = _literal(options.pop("bs", ast.Constant("cr")), name)
-        for each in {*np.ravel(margins)} - {"tp", "ts", "cr", "cs", "ps", "bs"}:
+        for each in {*np.ravel(margins)} - {"tp", "ts", "cr", "cs", "ps", "bs", *_CYCLIC}:
             raise _lacking(name, f"a surface with a margin of bs={str(each)!r}")
+        _add_periods(np.isin(np.resize(margins, len(variables)), _CYCLIC).tolist(), options, name)
         function = "ti" if function == "ti" and len(variables) > 1 else "s"
     elif function == "s" and "bs" in options:
         basis = str(_literal(options.pop("bs"), name))
@@ -101,10 +102,19 @@ def _smooth(basis: str, count: int, options: _Options, name: str) -> str:
     one, two, more = _BASES.get(basis, (None, None, {}))
     if (function := one if count == 1 else two) is None:
         raise _lacking(name, f"bs={basis!r}" + f" for {count} variables" * (one is not None))
-    if basis in ("cc", "cp") and "period" not in options:
-        raise FormulaError(f"In {name}, add period=, the length of the cycle: period=24 for hours.")
+    _add_periods([basis in _CYCLIC], options, name)
     options.update({key: ast.Constant(value) for key, value in more.items()})
     return function
+
+
+def _add_periods(cyclic: list[bool], options: _Options, name: str) -> None:
+    """Require a period of the `cyclic` margins, and give a single one to each of them."""
+    if not any(cyclic):
+        return
+    if (period := options.get("period")) is None:
+        raise FormulaError(f"In {name}, add period=, the length of the cycle: period=24 for hours.")
+    if len(cyclic) > 1 and isinstance(period, ast.Constant):
+        options["period"] = ast.Tuple([period if each else ast.Constant(None) for each in cyclic])
 
 
 def _grouped(

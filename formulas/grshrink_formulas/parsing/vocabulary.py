@@ -8,12 +8,13 @@ import pandas as pd
 import patsy.builtins
 
 from grshrink_bases import cubic, mix, s, thin_plate
+from grshrink_bases.terms import ti
 
 from ..expressions.operations import ELEMENTWISE
 
 #: Functions that no variable of the caller's can hide. A string stands for one that is syntax.
 RESERVED: dict[str, Any] = {
-    **{term.__name__: term for term in (s, cubic, thin_plate, mix)},
+    **{term.__name__: term for term in (s, ti, cubic, thin_plate, mix)},
     **{name: name for name in ("C", "I", "offset", "random")},
 }
 FUNCTIONS: dict[str, Any] = {

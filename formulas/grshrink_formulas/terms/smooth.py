@@ -7,17 +7,22 @@ part to the polynomial parts before it. A straight line is then no part of the w
 Each level's curve is then moved to average zero over the rows of all the levels. The factor's own
 coefficients thus compare the levels at the same values of x. Were each curve centred on its own
 rows, they would be the crude differences, confounded by x.
+
+Beside a common curve, the levels' curves are departures from it. What one level's piece adds to it
+is then taken in part from all of them, so that the departures average zero at every x.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
-from grshrink_bases import Basis
+from grshrink_bases import Basis, Smooth
 from grshrink_bases.blocks import NEGLIGIBLE, Block, FloatArray, scale_rows
 
 from ..frames.rows import Table
+from .support import supported
 from .term import Numbers, Piece, Term
 
 
@@ -32,6 +37,10 @@ class SmoothTerm(Term):
     by_is_codes: bool = False  #: whether a numeric ``by`` is a few whole numbers, as groups are
     #: (copies, variables, 2): each level's least and greatest values, under a factor ``by``.
     level_limits: FloatArray | None = None
+    #: Beside a common curve, whether that is the levels' mean curve or the first level's.
+    departs_from: Literal["mean", "first"] | None = None
+    #: The number of training rows, if a curve may keep only the bends that they support.
+    _rows: int = 0
 
     parametric, has_grid = False, True
 
@@ -63,8 +72,8 @@ class SmoothTerm(Term):
 
     def pieces(self, root: FloatArray, *, level: bool, per_level: bool) -> Iterator[Piece]:
         basis, constant = self.basis, self.basis.constant
-        means = self._pooled_means(root)
-        for copy in range(self.copies):
+        means, shares = self._averages(root)
+        for copy in range(self.departs_from == "first", self.copies):
             raw = slice(copy * basis.width, (copy + 1) * basis.width)
             own = root[:, raw]
             earlier: FloatArray = np.empty((basis.width, 0))
@@ -73,6 +82,7 @@ class SmoothTerm(Term):
                 if level and self.by is None:
                     yield Piece("polynomial", raw, constant[:, None], copy=copy)
             for part, (role, expansion, features) in enumerate(basis.parts):
+                expansion = basis.centred(expansion, means)
                 if basis.orthogonal:
                     values = own @ expansion
                     explained = (own @ earlier).T @ values
@@ -84,17 +94,35 @@ class SmoothTerm(Term):
                     expansion = (expansion - earlier @ explained) * informed
                     if role == "polynomial":
                         earlier = np.hstack([earlier, _orthonormal(own, expansion)])
-                if constant is not None and means is not None:
+                if self._rows and role == "knots":
+                    expansion = self._supported(expansion, root, copy)
+                if constant is not None and self.categories:
                     expansion = expansion - np.outer(constant, means @ expansion)
+                if self.departs_from == "mean":
+                    spread = (np.arange(self.copies) == copy)[:, None] - shares[copy]
+                    expansion, raw = np.kron(spread, expansion), slice(0, self.width)
                 yield Piece(role, raw, expansion, features, copy, part)
 
-    def _pooled_means(self, root: FloatArray) -> FloatArray | None:
-        """Average the basis's raw columns over the rows of all the levels, if there are levels."""
-        if self.basis.constant is None or not self.categories:
-            return None
+    def supported_by(self, rows: int) -> "SmoothTerm":
+        is_open = isinstance(self.basis, Smooth) and self.basis.k is None
+        return replace(self, _rows=rows) if is_open else self
+
+    def _supported(self, bends: FloatArray, root: FloatArray, copy: int) -> FloatArray:
         copies = root.reshape(len(root), self.copies, self.basis.width)
+        copies = copies / (np.linalg.norm(copies.sum(axis=2)) or 1.0)
+        own, pooled = copies[:, copy] * self._rows**0.5, copies.reshape(-1, self.basis.width)
+        limits = self.basis.limits if self.level_limits is None else self.level_limits[copy]
+        return supported(self.basis, bends, own, pooled, np.array(limits[0]))
+
+    def _averages(self, root: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Give the raw columns' means over the rows of all the levels, and each level's share."""
+        copies = root.reshape(len(root), self.copies, self.basis.width)
+        if self.basis.constant is None:
+            return np.zeros(self.basis.width), np.full(self.copies, 1 / self.copies)
         ones = copies @ self.basis.constant
-        return np.asarray(np.einsum("rc,rcw->w", ones, copies) / (ones**2).sum())
+        sizes = (ones**2).sum(axis=0)
+        total = sizes.sum() or 1.0
+        return np.einsum("rc,rcw->w", ones, copies) / total, sizes / total
 
     def names(self) -> list[str]:
         columns = range(self.basis.expansion.shape[1])

@@ -176,6 +176,10 @@ class Term:
         """
         return iter(())
 
+    def supported_by(self, rows: int) -> "Term":
+        """Adapt to a prior that learns no smoothness, and has this many `rows` to go on."""
+        return self
+
     def names(self) -> list[str]:
         """Name the coefficients that users see, as patsy would."""
         found = []

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grshrink_bases import Periodic
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Design, Table
 
@@ -35,9 +34,10 @@ class Variance:
         """Evaluate on the design's own table. Beyond the training data a curve holds its level."""
         numbers = table.numbers.copy()
         for term in self.design.terms:
-            if term.basis and not isinstance(term.basis, Periodic):
-                for axis, ends in zip(term.axes, term.basis.limits, strict=True):
-                    if axis.lookup is None:
+            if term.basis:
+                ranges = zip(term.axes, term.basis.limits, term.basis.periods, strict=True)
+                for axis, ends, period in ranges:
+                    if axis.lookup is None and period is None:
                         numbers[axis.slot] = numbers[axis.slot].clip(*ends)
         logs = fitted(self.design, self.coefficients, replace(table, numbers=numbers))
         return np.asarray(np.exp(logs.clip(*self.limits)))

@@ -18,6 +18,13 @@ def terms_section(results: CoefficientResults) -> Section:
         )
         for j, term in enumerate(record.design.terms)
     ]
+    for at, level, edf, statistic, _, pvalue in (
+        () if findings.by_level is None else findings.by_level[::-1]
+    ):
+        term = record.design.terms[int(at)]
+        label = f"  {term.by}[{term.levels[int(level)]}]"
+        cells = decimals(edf, 2), decimals(statistic, 2), pvalue_cell(pvalue)
+        rows.insert(int(at) + 1, (label, "", "", *cells))
     rows.append(("Total", str(record.term_columns.sum()), "", decimals(results.edf, 2), "", ""))
     header = ("term", "columns", "shrunk", "edf", "F", "p-value")
     return Section(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from grshrink_bases import Cubic, Mix, Periodic, Radial, Smooth, Tensor, ThinPlate
+from grshrink_bases import Cubic, Interaction, Mix, Periodic, Radial, Smooth, Tensor, ThinPlate
 from grshrink_bases.axis import Axis, Warp
 
 RECORDS: dict[str, tuple[type, str]] = {
@@ -12,7 +12,8 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Axis": (Axis, "ends closed_ends warp size uneven"),
     "Warp": (Warp, "centre width"),
     "Periodic": (Periodic, "limits period k intervals origin phases"),
-    "Tensor": (Tensor, "limits k breaks axes"),
+    "Tensor": (Tensor, "limits k period curves breaks axes"),
+    "Interaction": (Interaction, "limits k period curves breaks axes"),
     "Radial": (Radial, "limits k sites centre radius"),
     "Mix": (Mix, "limits bases knots placement bounds sigma candidates"),
 }

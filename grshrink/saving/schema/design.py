@@ -33,7 +33,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "RandomTerm": (RandomTerm, f"{_TERM} bounds constant correlated centres curve"),
     "SmoothTerm": (
         SmoothTerm,
-        f"{_TERM} basis arguments gridded distinct level_limits by_is_codes",
+        f"{_TERM} basis arguments gridded distinct level_limits by_is_codes departs_from",
     ),
     "Numbers": (Numbers, "name suffixes slot lookup clock"),
     "Category": (Category, "name levels slot contrasts"),

@@ -27,7 +27,7 @@ RECORDS: dict[str, tuple[type, str]] = {
     "Findings": (
         Findings,
         """term_statistic term_dof term_pvalue unshrunk unshrunk_bse pvalues aliased diagnostics
-        unshrunk_dof sample""",
+        unshrunk_dof sample by_level""",
     ),
     "Sample": (Sample, "moments placement"),
     "Covariance": (Covariance, "root diagonal deflation levels"),
