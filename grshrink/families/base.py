@@ -84,6 +84,9 @@ class Family(ABC):
     def check(self, response: FloatArray, weights: FloatArray | None) -> tuple[Mask, str] | None:
         """Mark the responses that cannot occur, if any can be, and say what is required."""
         low, high = self.limits
+        if self.discrete:
+            outside = (response < low) | (response > high) | (response != np.rint(response))
+            return outside, f"A {self.name} response must be a whole number from {low:g} up"
         bounds = f"above {low:g}" if np.isinf(high) else f"strictly between {low:g} and {high:g}"
         return (response <= low) | (response >= high), f"A {self.name} response must be {bounds}"
 
