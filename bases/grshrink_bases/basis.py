@@ -35,6 +35,7 @@ class Shape(NamedTuple):
 
     root: FloatArray  #: (m, j): the covariance is ``root @ root.T`` times a level
     log_odds: float  #: against the prior that `Part.features` describes
+    faint: bool = False  #: whether it is tried only while the evidence for any bends is weak
 
 
 def learnt(default: object) -> Any:

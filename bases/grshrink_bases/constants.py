@@ -43,7 +43,7 @@ PROFILE_SD, PROFILE_LENGTH, PROFILE_WAVES = 6.0, 0.3, 24
 BEND_POWER, SHAPE_POWER = 0.75, 1.7
 #: The smoother shapes' prior log odds against independent bends, those of waves by their speed.
 #: Gentle curves are the commonest, and fast waves must be plain to see, as noise mimics them.
-DRIFT_ODDS, WAVE_ODDS = 1.0, {1: -2.5, 3: -15.0, 9: -15.0, 27: -15.0}
+DRIFT_ODDS, WAVE_ODDS = 0.7, {1: -2.5, 2: -3.0, 3: -15.0, 9: -15.0, 27: -15.0}
 #: A drifting curvature has at least this many cosines, or one to every so many knots. The rest
 #: would add almost no variance.
 DRIFT_COSINES, KNOTS_PER_COSINE = 12, 4
@@ -51,6 +51,8 @@ DRIFT_COSINES, KNOTS_PER_COSINE = 12, 4
 #: that the two ends are unrelated; the frequencies that carry their variance; and the knots that
 #: resolve the last of those. Faster waves need frequencies and knots in proportion.
 WAVE_LENGTH, WAVE_PERIOD, WAVE_FREQUENCIES, WAVE_KNOTS = 0.1, 1.4, 10, 30
+#: Waves of this speed are for a signal too faint to make a basis grow, so any basis tries them.
+FAINT_WAVE = 2
 
 # Periodic curves, s(x, period=).
 

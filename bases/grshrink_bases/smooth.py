@@ -105,15 +105,15 @@ class Smooth(BSplineBasis):
         _, lengths, log_slope, position = self._layout
         units = (np.sqrt(lengths) * np.exp((c.SHAPE_POWER - c.BEND_POWER) * log_slope))[:, None]
         shapes = [Shape(units * drift(position), c.DRIFT_ODDS)] + [
-            Shape(units * waves(position, speed), log_odds)
+            Shape(units * waves(position, speed), log_odds, speed == c.FAINT_WAVE)
             for speed, log_odds in c.WAVE_ODDS.items()
-            if speed == 1 or len(position) >= c.WAVE_KNOTS * speed
+            if speed in (1, c.FAINT_WAVE) or len(position) >= c.WAVE_KNOTS * speed
         ]
         if self._open is not None:
             whole = np.column_stack([self.constant, *(part.expansion for part in self.parts[1:])])
             bends = np.linalg.lstsq(whole, self._open.parts[-1].expansion, rcond=None)[0][2:]
             shapes += [Shape(bends, 0.0)]
-            shapes += [Shape(bends @ root, log_odds) for root, log_odds in self._open.shapes]
+            shapes += [each._replace(root=bends @ each.root) for each in self._open.shapes]
         return tuple(shapes)
 
 

@@ -47,6 +47,9 @@ SCAN_ROWS = 3
 
 #: The prior mean of a rival shape's level. Smoother shapes need more signal for the same edf.
 RIVAL_LEVEL = 4.0
+#: The log Bayes factor for a curve's bends below which a wave is tried too. Independent bends pay
+#: so much for a few faint cycles that they would be called flat; strong ones they fit better.
+WEAK = 20.0
 #: A curve keeps half its bends at this Bayes factor for them, and the share's odds go as this
 #: power of it. An average over levels never reaches zero, so a line would otherwise cost 1.6 edf.
 GATE_MIDPOINT, GATE_POWER = 0.5, 6

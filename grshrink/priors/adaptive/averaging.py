@@ -54,10 +54,12 @@ class Cavity(NamedTuple):
 
 
 class AveragedPrior(NamedTuple):
-    """Roots (m, m), over σ, of two covariances of a group's coefficients."""
+    """Roots, over σ, of two covariances of a group's coefficients."""
 
-    prior: FloatArray
-    straightening: FloatArray  #: what straightening the curve took from its posterior
+    prior: FloatArray  #: (m, m)
+    #: (m, k) what that prior's posterior lacks: the spread between the means that were averaged,
+    #: and what straightening the curve took away.
+    omitted: FloatArray
 
 
 class _Rival(NamedTuple):
@@ -67,6 +69,8 @@ class _Rival(NamedTuple):
     root: FloatArray  #: (m, j) the directions
     variances: FloatArray  #: (j,) conditional on the level, and averaged over it
     complement: FloatArray  #: (j,) E(1 − w)
+    mean: FloatArray  #: (m,)
+    spread: FloatArray  #: (m, l) a root of the covariance of the means at each likely level
 
 
 def average(
@@ -94,17 +98,19 @@ def average(
     if cavity is None:
         return None
     signal = fit.precision[columns, columns]
+    own = likelihood.log_evidence(cavity.log_determinant, fit.squares) + log_occam
+    straight = likelihood.log_evidence(0.0, cavity.squares)
+    shapes = [shape for shape in shapes if not shape.faint or own - straight < constants.WEAK]
     rivals = [
         _over_levels(cavity, likelihood, s.root / fit.scales[columns, None], signal) for s in shapes
     ]
-    own = likelihood.log_evidence(cavity.log_determinant, fit.squares) + log_occam
     log_odds = np.array([0.0, *(shape.log_odds for shape in shapes)])
     logs = np.array([own, *(rival.log_evidence for rival in rivals)]) + log_odds
     weights = np.exp(logs - logs.max())
     log_bent = logs.max() + np.log(weights.sum() / np.exp(log_odds).sum())
     weights[0] += _LEAST_WEIGHT
     weights /= weights.sum()
-    gate = _gate(log_bent - likelihood.log_evidence(0.0, cavity.squares))
+    gate = _gate(log_bent - straight)
 
     # Posteriors this sharp cannot be turned back into a prior, so the priors are averaged.
     sharp = signal.trace() > _SHARP
@@ -117,7 +123,13 @@ def average(
     if failed or prior is None:
         return None
     scales = fit.scales[columns, None]
-    return AveragedPrior(scales * prior, scales * root * ((1 - gate) * (not sharp)) ** 0.5)
+    if sharp:
+        return AveragedPrior(scales * prior, root[:, :0])
+    means = np.column_stack([fit.mean[columns], *(rival.mean for rival in rivals)])
+    between = [(means - gate * means @ weights[:, None]) * np.sqrt(weights)]
+    between += [weight**0.5 * r.spread for weight, r in zip(weights[1:], rivals, strict=True)]
+    spread = np.hstack(between) * (gate / likelihood.variance(fit.squares)) ** 0.5
+    return AveragedPrior(scales * prior, scales * np.hstack([root * (1 - gate) ** 0.5, spread]))
 
 
 def _gate(log_bayes_factor: float) -> float:
@@ -139,14 +151,22 @@ def _over_levels(
     root = root @ vectors
     path = RidgePath.of(np.maximum(eigenvalues, 0), _SIGNALS)
     variances = _SIGNALS[:, None] * path.unfitted
-    squares = np.maximum(cavity.squares - variances @ (cavity.moments @ root) ** 2, 0)
+    moments = cavity.moments @ root
+    squares = np.maximum(cavity.squares - variances @ moments**2, 0)
     logs = likelihood.log_evidence(path.log_determinant, squares) + _LOG_PRIOR
     highest = logs.max()
     weights = np.exp(logs - highest)
     total = weights.sum()
     weights /= total
+    average, likely = weights @ variances, weights > 1e-3
+    spread = ((variances[likely] - average) * moments).T * np.sqrt(weights[likely])
     return _Rival(
-        float(highest + np.log(total)), root, weights @ variances, weights @ path.unfitted
+        float(highest + np.log(total)),
+        root,
+        average,
+        weights @ path.unfitted,
+        root @ (average * moments),
+        root @ spread,
     )
 
 

@@ -97,9 +97,9 @@ class Adaptive(Prior):
             wider = prior._replace(scales=np.sqrt(fit.variances + extra))
             cautious = self._estimate(fit, wider, estimate.sigma)
             covariance = cautious.covariance.widened((cautious.mean - estimate.mean)[:, None])
-        roots = [np.zeros((len(extra), len(each.straightening))) for _, each in averages]
+        roots = [np.zeros((len(extra), each.omitted.shape[1])) for _, each in averages]
         for root, (columns, each) in zip(roots, averages, strict=True):
-            root[columns] = estimate.sigma * each.straightening
+            root[columns] = estimate.sigma * each.omitted
         return fit.problem.posterior(
             replace(
                 estimate,
