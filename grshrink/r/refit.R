@@ -36,7 +36,6 @@ refit_mgcv <- function(y, free, X, weights, sigma, variances, ...) {
 # scat take their curvature from the data, not its expectation, so only their fit is compared.
 refit_family <- function(y, free, X, weights, offset, family, family_options, first_mean, sigma,
                          variances, ...) {
-  if (family == "Tweedie" && family_options$link == "log") family_options$link <- power(0)
   family <- do.call(get(family, asNamespace("mgcv")), family_options)
   extended <- inherits(family, "extended.family")
   scales <- c(rep(1, ncol(free)), if (is.null(variances)) rep(1, ncol(X)) else sqrt(variances))

@@ -156,7 +156,8 @@ def _pairs(
         pairs["edf"] = results.edf, theirs["total_edf"]
     if "inclusion" in theirs:
         pairs["inclusion probabilities"] = results.inclusion["probability"], theirs["inclusion"]
-    if len(theirs.get("log_evidence", ())) and results.log_evidence is not None:
+    exact = results.log_evidence is not None and posterior.family.linear
+    if exact and len(theirs.get("log_evidence", ())):
         pairs["log evidence"] = results.log_evidence, theirs["log_evidence"]
     if "deviance" in theirs:
         pairs["deviance"] = results.deviance, theirs["deviance"]

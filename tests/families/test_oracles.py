@@ -28,9 +28,9 @@ OF_STATSMODELS = [
     ("share", sm.families.Binomial(links.Cauchy())),
     ("count", sm.families.Poisson()),
     ("count", sm.families.Poisson(links.Sqrt())),
-    ("count", sm.families.Poisson(links.Identity())),
+    ("I(count + 3)", sm.families.Poisson(links.Identity())),
     ("spread", sm.families.NegativeBinomial(alpha=0.5)),
-    ("amount", sm.families.Gamma()),
+    ("I(amount + 1)", sm.families.Gamma()),
     ("amount", sm.families.Gamma(links.Log())),
     ("amount", sm.families.Gaussian(links.Log())),
     ("amount", sm.families.InverseGaussian(links.Log())),
@@ -45,7 +45,8 @@ def test_ols_is_statsmodels_glm(outcomes, y, family):
     theirs = smf.glm(formula, outcomes, var_weights=outcomes.w, **options)
     theirs = theirs.fit(tol=1e-11, tol_criterion="params")
     names = "params bse deviance null_deviance scale fittedvalues resid_deviance resid_pearson"
-    for name in [*names.split(), "resid_response", "llf"]:
+    # statsmodels does not read weights as trials in its likelihood, as R does.
+    for name in [*names.split(), "resid_response", *["llf"] * (y != "share")]:
         assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-6, 1e-7, err_msg=name)
 
 

@@ -32,9 +32,29 @@ def to_estimate(given: Family) -> list[str]:
     return [] if names == ["dispersion"] and given.has_moments else names
 
 
-def with_values(family: Family, names: Sequence[str], values: Any) -> Family:
-    changes: dict[str, Any] = dict(zip(names, map(float, values), strict=True))
-    return replace(family, **changes)
+def first_guess(given: Family, observed: Observed, centre: float) -> Family:
+    """Fill in what is to be estimated, for responses whose mean is `centre`."""
+    values = {name: given.estimated[name].start for name in to_estimate(given)}
+    if "dispersion" in values:
+        squares = observed.total(partial(_squares, centre))
+        values["dispersion"] = float(squares) / observed.rows.nobs or 1.0
+    return _with_values(given, values, centre)
+
+
+def _squares(centre: float, response: FloatArray, weights: FloatArray) -> FloatArray:
+    return np.asarray(weights @ (response - centre) ** 2)
+
+
+def _with_values(family: Family, values: Mapping[str, Any], centre: float) -> Family:
+    """Set parameters. The dispersion is given as the variance that it makes at the `centre`.
+
+    Unlike the dispersion itself, that need not move when a Tweedie power does.
+    """
+    changes: dict[str, Any] = {name: float(value) for name, value in values.items()}
+    family = replace(family, **changes)
+    if "dispersion" not in values:
+        return family
+    return replace(family, dispersion=family.scale / float(family.variance(np.array(centre))))
 
 
 def maximise(
@@ -42,6 +62,7 @@ def maximise(
     ranges: Mapping[str, Parameter],
     observed: Observed,
     predictor: PerRow,
+    centre: float,
     edf: float,
     tolerance: float,
 ) -> tuple[Family, float]:
@@ -50,13 +71,19 @@ def maximise(
     Also give the squared length of the first, which says how far off `family` was.
     """
     names, (low, _, high) = list(ranges), np.log(list(ranges.values())).T
-    logs = np.log([getattr(family, name) for name in names]).clip(low, high)
+    unit_variance = float(family.variance(np.array(centre)))
+    logs = np.log([getattr(family, n) * (unit_variance if n == "dispersion" else 1) for n in names])
+    logs = logs.clip(low, high)
+
+    def at(point: FloatArray) -> Family:
+        return _with_values(family, dict(zip(names, np.exp(point), strict=True)), centre)
+
     unit = np.eye(len(names))
     pairs = [one + other for one, other in combinations(unit, 2)]
     stencil = _DIFFERENCE * np.array([0 * logs, *unit, *-unit, *pairs, *-np.array(pairs)])
     best, height, first = logs, -np.inf, None
     for _ in range(_MAX_STEPS):
-        trials = [with_values(family, names, np.exp(logs + shift)) for shift in stencil]
+        trials = [at(logs + shift) for shift in stencil]
         likelihoods, weights = observed.total(partial(_heights, trials, edf > 0), predictor).T
         heights = likelihoods - edf / 2 * np.log(weights)
         if not (np.isfinite(heights).all() and heights[0] >= height):
@@ -77,7 +104,7 @@ def maximise(
         if length < tolerance:
             best = logs
             break
-    return with_values(family, names, np.exp(best)), first or 0.0
+    return at(best), first or 0.0
 
 
 def _heights(

@@ -80,8 +80,8 @@ class Scoring(Reweighting):
         tolerance: float,
     ) -> Self:
         """Set up the rounds for responses whose mean is `centre`. They have yet to be started."""
-        observed, names = Observed(working.rows), parameters.to_estimate(given)
-        family = parameters.with_values(given, names, [given.estimated[n].start for n in names])
+        observed = Observed(working.rows)
+        family = parameters.first_guess(given, observed, centre)
         level = PerRow(partial(constant, float(family.predictor(np.array(centre)))))
         return cls(
             working,
@@ -234,7 +234,7 @@ class Scoring(Reweighting):
         if self.least_dispersion:
             ranges["dispersion"] = ranges["dispersion"]._replace(low=self.least_dispersion)
         family, moved = parameters.maximise(
-            family, ranges, self.observed, point, edf * self.restricted, enough
+            family, ranges, self.observed, point, self.centre, edf * self.restricted, enough
         )
         return family, moved * (moved > 1e-10)
 

@@ -31,6 +31,8 @@ from .rounds import Scoring
 _MOVED = 0.01
 #: A term is involved if it makes this share of the largest term's part of that step.
 _INVOLVED = 0.05
+#: The share of the rarer responses that a smooth may misplace, as it rounds off a jump.
+_MISTAKES = 0.02
 _MAX_ROUNDS = 40
 
 
@@ -121,9 +123,10 @@ def _moved(
     return (on_limit & (information * (end - start) / score > _MOVED)).astype(np.float64)
 
 
-def classifies(family: Family, observed: Observed, predictor: PerRow) -> bool:
-    """Whether every response is 0 or 1, and the likelier of the two."""
-    return family.binary and not observed.total(partial(_mistakes, family), predictor)
+def classifies(family: Family, observed: Observed, predictor: PerRow, centre: float) -> bool:
+    """Whether nearly every response is 0 or 1 and the likelier of the two, the rarer kind too."""
+    allowed = _MISTAKES * min(centre, 1 - centre) * observed.rows.nobs
+    return family.binary and bool(observed.total(partial(_mistakes, family), predictor) <= allowed)
 
 
 def _mistakes(

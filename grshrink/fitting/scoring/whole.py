@@ -137,7 +137,7 @@ def _rounds(
         if not prior.shrinks:
             text += ". Its coefficients and tests mean nothing here; use the default prior"
             warnings.warn(f"Separation: {text}.", ConvergenceWarning, stacklevel=5)
-        elif _is_held(prior, problem, verdict, found):
+        elif _is_held(prior, problem, verdict, found, blank.centre):
             text += "; the prior keeps the estimates finite"
         else:
             text += "; half an event is added to those rows, which keeps the estimates finite"
@@ -186,7 +186,7 @@ def _weighted_sums(response: FloatArray, weights: FloatArray) -> FloatArray:
 def _separation(
     prior: Prior, problem: Problem, verdict: Verdict, centre: float
 ) -> separation.Separation | None:
-    """Look among the plain terms, and any others that are left unshrunk or make no mistake."""
+    """Look among the plain terms, and any others that are left unshrunk or make few mistakes."""
     design, family = problem.design, verdict.family
     assert design.support is not None
     free = set(problem.unshrunk if prior.shrinks else range(len(design.terms)))
@@ -196,22 +196,22 @@ def _separation(
     terms = [at for at in fixed if design.terms[at].plain or at in free]
     proved = set(terms) <= {design.intercept} or (free.issuperset(terms) and not verdict.strained)
     found = None if proved else separation.find(problem, terms, family, verdict.point, centre)
-    if found or terms == fixed or not _classifies(verdict):
+    if found or terms == fixed or not _classifies(verdict, centre):
         return found
     return separation.find(problem, fixed, family, verdict.point, centre)
 
 
-def _classifies(verdict: Verdict) -> bool:
+def _classifies(verdict: Verdict, centre: float) -> bool:
     observed = Observed(verdict.posterior.problem.rows)
-    return separation.classifies(verdict.family, observed, verdict.end)
+    return separation.classifies(verdict.family, observed, verdict.end, centre)
 
 
 def _is_held(
-    prior: Prior, problem: Problem, verdict: Verdict, found: separation.Separation
+    prior: Prior, problem: Problem, verdict: Verdict, found: separation.Separation, centre: float
 ) -> bool:
-    """Whether the prior is enough. A learnt one gives way to a fit that makes no mistake."""
+    """Whether the prior is enough. A learnt one gives way to a fit that makes few mistakes."""
     shrunk = verdict.settled and problem.unshrunk.isdisjoint(found.terms)
-    return shrunk and not (prior.is_default and _classifies(verdict))
+    return shrunk and not (prior.is_default and _classifies(verdict, centre))
 
 
 def _overdispersion(prior: Prior, family: Family, verdict: Verdict) -> dict[str, str]:

@@ -77,8 +77,8 @@ def test_a_level_without_events_is_finite_and_named(family):
 
 def test_a_separated_level_gets_firths_estimate():
     g, y = np.repeat(["a", "b"], [100, 10]), np.r_[np.arange(100) % 2, np.zeros(10)]
-    found = GRShrink.from_formula("y ~ g", {"g": g, "y": y}, family="binomial", unshrunk="g").fit()
-    assert found.params["g[T.b]"] == pytest.approx(np.log(0.5 / 10.5), abs=0.02)
+    model = GRShrink.from_formula("y ~ g", {"g": g, "y": y}, family="binomial", unshrunk="g")
+    assert model.fit("ridge").params["g[T.b]"] == pytest.approx(np.log(0.5 / 10.5))
 
 
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ s(x)"])
