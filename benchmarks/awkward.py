@@ -66,9 +66,16 @@ def held_out_awkward(n):
     return (
         noisy("loud at both ends", n, spread(lambda x: 0.1 + 6 * (x - 0.5) ** 2)),
         noisy("mostly zeros", n, claims, lambda x: 1 + 3 * x**2),
-        noisy("gamma", n, lambda rng, x, mean: rng.gamma(2, mean / 2), lambda x: np.exp(2 * SINE(x))),
+        noisy(
+            "gamma", n, lambda rng, x, mean: rng.gamma(2, mean / 2), lambda x: np.exp(2 * SINE(x))
+        ),
         noisy("Laplace errors", n, errors(lambda rng, n: rng.laplace(0, 0.3, n)), sine(3)),
-        noisy("0 or 1", n, lambda rng, x, mean: 1.0 * (rng.uniform(size=len(x)) < mean), lambda x: x**3),
+        noisy(
+            "0 or 1",
+            n,
+            lambda rng, x, mean: 1.0 * (rng.uniform(size=len(x)) < mean),
+            lambda x: x**3,
+        ),
     )
 
 

@@ -17,35 +17,46 @@ def settle(
 ) -> tuple[Posterior, Steering]:
     """Fit, from the `current` round on. The bases have little room until the rest has settled.
 
-    A `rho` of None is estimated, and given up unless it clearly gains.
+    A `rho` of None is estimated along the layouts, and given up unless it clearly gains.
     """
     if rho:
-        current, posterior = _with_correlation(
-            prior, problem, current, [Correlation(each, rho) for each in along], True
-        )
+        starts = [Correlation(each, rho) for each in along]
+        posterior, current = _correlated(prior, problem, current, starts, given=True)
     else:
         posterior = average(prior, current.posed(problem, None))
-    for attempt in range(3):
-        if along and (attempt or not rho):
-            posterior, current = _reconsidered(prior, problem, posterior, current, along, rho)
-        before = current
+    if along and not rho:
+        # Wild rows would hide a correlation. A changing variance could feign one, so it waits.
+        posterior, current = reweight(prior, problem, replace(current, only_wild=True), posterior)
+        current = replace(current, only_wild=False, count=0)
+        if suspects := search.suspected(posterior, along):
+            starts = [Correlation(each) for each in suspects]
+            trial, correlated = _correlated(prior, problem, current, starts, given=False)
+            if _is_clear(trial, posterior):
+                posterior, current = trial, correlated
+    judged = posterior
+    posterior, current = reweight(prior, problem, current, posterior)
+    if posterior.stunted and current.provisional:
+        last = max(current.count, constants.NOISE_ROUNDS - 1)
+        current = replace(current, provisional=False, afresh=False, count=last)
+        posterior = average(prior, current.posed(problem, posterior))
         posterior, current = reweight(prior, problem, current, posterior)
-        if posterior.stunted and current.provisional:
-            current = replace(
-                current,
-                provisional=False,
-                afresh=False,
-                count=max(current.count, constants.NOISE_ROUNDS - 2),
-            )
-            posterior = average(prior, current.posed(problem, posterior))
-        elif current is before or not along:
-            break
+    if along and current.correlation and posterior is not judged:
+        posterior, current = _refined(prior, problem, posterior, current, given=bool(rho))
+        if not rho and current.correlation and current.correlation.rho < 0.5:
+            plain = current.correlated(None)
+            independent = average(prior, plain.posed(problem, posterior))
+            if not _is_clear(posterior, independent):
+                return independent, plain
     return posterior, current
 
 
-def _with_correlation(
+def _is_clear(correlated: Posterior, independent: Posterior) -> bool:
+    return search.evidence_of(correlated) > search.evidence_of(independent) + constants.CLEAR_GAIN
+
+
+def _correlated(
     prior: Prior, problem: Problem, current: Steering, starts: list[Correlation], given: bool
-) -> tuple[Steering, Posterior]:
+) -> tuple[Posterior, Steering]:
     """Find the correlation on the starting bases, let them grow, and find it again if they did."""
     stiff = replace(problem, working=current.independent)
     fixed = given and len(starts) == 1 and not starts[0].layout.timeline.has_repeats
@@ -53,13 +64,13 @@ def _with_correlation(
     current = current.correlated(found)
     posterior = average(prior, current.posed(problem, None))
     if fixed or posterior.problem.design.width == problem.design.width:
-        return current, posterior
+        return posterior, current
     return _refined(prior, problem, posterior, current, given)
 
 
 def _refined(
     prior: Prior, problem: Problem, posterior: Posterior, current: Steering, given: bool
-) -> tuple[Steering, Posterior]:
+) -> tuple[Posterior, Steering]:
     """Find the correlation again on the bases that `posterior` reached."""
     assert current.correlation is not None
     grown = replace(
@@ -70,24 +81,4 @@ def _refined(
     )
     found = search.most_probable(grown, [current.correlation], given=given)[0]
     current = replace(current, afresh=False).correlated(found)
-    return current, average(prior, current.posed(problem, posterior))
-
-
-def _reconsidered(
-    prior: Prior,
-    problem: Problem,
-    posterior: Posterior,
-    current: Steering,
-    along: list[Layout],
-    rho: float | None,
-) -> tuple[Posterior, Steering]:
-    if current.correlation:
-        current, posterior = _refined(prior, problem, posterior, current, bool(rho))
-        return posterior, current
-    if suspects := search.suspected(posterior, along):
-        trial, correlated = _with_correlation(
-            prior, problem, current, list(map(Correlation, suspects)), False
-        )
-        if search.evidence_of(correlated) > search.evidence_of(posterior) + constants.CLEAR_GAIN:
-            return correlated, trial
-    return posterior, current
+    return average(prior, current.posed(problem, posterior)), current

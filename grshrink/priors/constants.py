@@ -118,8 +118,10 @@ CLEAR_GAIN = 4.0
 #: fewer times than this gets a lower bar, since a curve can absorb most of its correlation.
 SUSPECT, SHORT_SERIES = 2.0, 400
 #: A number that is no date may be a time if it fills this share of its grid, as rounded
-#: measurements seldom do. If rows of one series repeat it, it also needs this many values, as
-#: scores seldom have.
-SERIES_FILL, SERIES_TIMES = 1 / 3, 50
+#: measurements seldom do.
+SERIES_FILL = 1 / 3
+#: If one series repeats it, it also needs this many values, whose counts have at most this variance
+#: over their mean. Scores have few values, and ages or sizes crowd about a middle.
+SERIES_TIMES, SERIES_DISPERSION = 50, 1.5
 #: A factor tells a panel's series apart if this share of rows have a time of their own within it.
 PANEL_SHARE = 0.9

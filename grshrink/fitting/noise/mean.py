@@ -36,15 +36,18 @@ class Excess(NamedTuple):
         all.
         """
         size = chunk_rows(evaluation_cost(weighting.fit.design))
-        total, squares = rows.reduce(partial(_beyond, weighting, bound), operator.add, size)
+        total, squares, deviations = rows.reduce(
+            partial(_beyond, weighting, bound), operator.add, size
+        )
         kept = max(1 - squares / total**2, 0) if total else 0.0
-        return cls(kept * total / rows.nobs, float(np.sqrt(kept * squares)) / rows.nobs)
+        return cls(kept * total / deviations, float(np.sqrt(kept * squares)) / deviations)
 
 
 def _beyond(weighting: Weighting, bound: float, table: Table) -> FloatArray:
-    errors = weighting.standardised(table)[2]
-    excess = errors - errors.clip(-bound, bound)
-    return np.array([excess.sum(), excess @ excess])
+    _, precisions, errors = weighting.standardised(table)
+    deviations = (1 if table.weights is None else table.weights) / np.sqrt(precisions)
+    excess = (errors - errors.clip(-bound, bound)) * deviations
+    return np.array([excess.sum(), excess @ excess, deviations.sum()])
 
 
 def _working(

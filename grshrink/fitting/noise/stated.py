@@ -40,7 +40,7 @@ class Stated(Steering):
     start: tuple[FloatArray, ...] = ()
 
     def after(self, posterior: Posterior) -> Self | None:
-        if posterior.sigma <= 1e3 * posterior.problem.least_sigma:
+        if self.only_wild or posterior.sigma <= 1e3 * posterior.problem.least_sigma:
             return None
         plain, fit = self.working.plain, posterior.linear
         fit = fit if self.working is self.independent else fit.without_leverage()

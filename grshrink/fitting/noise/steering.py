@@ -59,6 +59,7 @@ class Steering(Reweighting):
     independent: WorkingRows  #: the working rows before any whitening
     correlation: Correlation | None = None
     learns: bool = True  #: whether the noise is to be learnt, or only the bases grown
+    only_wild: bool = False  #: whether the variance is held constant for now
     weighting: Weighting | None = None  #: None while the noise is constant
     variances: FloatArray | float = 1.0
     trust: FloatArray | float = 1.0
@@ -124,8 +125,10 @@ class Steering(Reweighting):
         scale, bound = robust_scale(errors.values[informed], problem.nobs)
         variance = None
         variances: FloatArray = np.ones(len(informed))
-        if scale > 1e3 * problem.least_sigma and (
-            design := screened(problem.design, errors, bound, self.redundancy)
+        if (
+            not self.only_wild
+            and scale > 1e3 * problem.least_sigma
+            and (design := screened(problem.design, errors, bound, self.redundancy))
         ):
             variance = learn_variance(design, errors, problem.nobs, self.redundancy)
             variances = variance.of(errors.table, errors.mean)

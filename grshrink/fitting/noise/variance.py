@@ -127,8 +127,11 @@ def learn_variance(design: Design, errors: Errors, nobs: int, redundancy: float)
         pulled = (sizes / np.exp(logs / 2)).clip(max=bound) ** POWER
         level = 2 * np.log(scale + 1e-150)
         response = logs + level + 2 / POWER * (pulled / (pulled[informed].mean() + 1e-150) - 1)
-    average = np.log(np.mean(np.exp(logs)))
-    limits = max(logs.min() - average, np.log(floor)), logs.max() - average
+    low, high = np.quantile(
+        logs, [float(os.environ.get("Q", 0.01)), 1 - float(os.environ.get("Q", 0.01))]
+    )
+    average = np.log(np.mean(np.exp(logs.clip(low, high))))
+    limits = max(low - average, np.log(floor)), high - average
     return Variance(design, shifted(design, fit.mean, average), limits)
 
 

@@ -66,7 +66,9 @@ def layouts(problem: Problem, series: str | None, *, asked: bool) -> list[Layout
         is_time = asked or time is None or time.clock is not None
         if not (is_time or fill >= constants.SERIES_FILL):
             continue
-        long = len(times) >= min(constants.SERIES_TIMES, len(table))
+        counts = np.bincount(rank)
+        even = counts.var() <= constants.SERIES_DISPERSION * counts.mean()
+        long = even and len(times) >= min(constants.SERIES_TIMES, len(table))
         for each in [key] if series else [Key(), *_panel_keys(design, table, rank, len(times))]:
             if each.name or is_time or long:
                 timeline = _timeline(times, rank, each.codes(table, column))
