@@ -73,7 +73,9 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
         return {
             "notes": {**each.notes, **notes},
             "log_evidence": search.log_evidence(weighted.problem, weighted.log_evidence),
-            "goodness": gaussian_goodness(each, pearson),
+            "goodness": gaussian_goodness(each, pearson)._replace(
+                extra_parameters=noise.variance.edf if noise.variance else 0.0
+            ),
             "pearson": pearson,
             "noise": noise,
             "empirical": bool(learns and current.weighting),

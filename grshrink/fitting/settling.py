@@ -1,9 +1,20 @@
-"""Settling the noise, the correlation and the bases, each of which can pass for the others."""
+"""Settling the noise, the correlation and the bases, each of which can pass for the others.
+
+A run of large residuals may be a loud stretch, a correlated error or a sharp feature, and whichever
+explanation is tried first tends to stay. Noise is tried first, while the bases have little room,
+since it is the commoner and the cheaper. Where the outcome leaves doubt, the curve gets the first
+try instead.
+"""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..priors import Prior, constants
+from ..priors.normal.growth import smooth_width
 from ..problem import Posterior, Problem
+from ..reduction.residuals import weighted_residuals
 from .mixing import average
 from .noise.steering import Steering
 from .reweighting import reweight
@@ -12,73 +23,135 @@ from .series.search import Correlation
 from .series.timelines import Layout
 
 
+class Settled(NamedTuple):
+    """A fit, and the round of working rows that it belongs to."""
+
+    posterior: Posterior
+    current: Steering
+
+    @property
+    def evidence(self) -> float:
+        """The log evidence, less what fitting the noise cost."""
+        return search.evidence_of(self.posterior) - self.current.charge
+
+
 def settle(
     prior: Prior, problem: Problem, current: Steering, along: list[Layout], rho: float | None
-) -> tuple[Posterior, Steering]:
-    """Fit, from the `current` round on. The bases have little room until the rest has settled.
-
-    A `rho` of None is estimated along the layouts, and given up unless it clearly gains.
-    """
+) -> Settled:
+    """Fit, from the `current` round on. A `rho` of None is estimated along the layouts."""
+    settler = _Settler(prior, problem)
     if rho:
-        starts = [Correlation(each, rho) for each in along]
-        posterior, current = _correlated(prior, problem, current, starts, given=True)
+        first = settler.correlated(current, [Correlation(each, rho) for each in along], given=True)
     else:
-        posterior = average(prior, current.posed(problem, None))
-    if along and not rho:
-        # Wild rows would hide a correlation. A changing variance could feign one, so it waits.
-        posterior, current = reweight(prior, problem, replace(current, only_wild=True), posterior)
-        current = replace(current, only_wild=False, count=0)
-        if suspects := search.suspected(posterior, along):
-            starts = [Correlation(each) for each in suspects]
-            trial, correlated = _correlated(prior, problem, current, starts, given=False)
-            if _is_clear(trial, posterior):
-                posterior, current = trial, correlated
-    judged = posterior
-    posterior, current = reweight(prior, problem, current, posterior)
-    if posterior.stunted and current.provisional:
-        last = max(current.count, constants.NOISE_ROUNDS - 1)
-        current = replace(current, provisional=False, afresh=False, count=last)
-        posterior = average(prior, current.posed(problem, posterior))
-        posterior, current = reweight(prior, problem, current, posterior)
-    if along and current.correlation and posterior is not judged:
-        posterior, current = _refined(prior, problem, posterior, current, given=bool(rho))
-        if not rho and current.correlation and current.correlation.rho < 0.5:
-            plain = current.correlated(None)
-            independent = average(prior, plain.posed(problem, posterior))
-            if not _is_clear(posterior, independent):
-                return independent, plain
-    return posterior, current
+        first = independent = settler.fitted(current)
+        first = settler.with_series(independent, along) if along else independent
+    last = settler.with_noise(first)
+    if not (along and last.current.correlation):
+        return last
+    if last.posterior is not first.posterior:
+        last = settler.refined(last, given=bool(rho))
+    if rho or not _is_doubtful(last, stunted=independent.posterior.stunted):
+        return last
+    return _unless_clear(settler.with_noise(independent), last)
 
 
-def _is_clear(correlated: Posterior, independent: Posterior) -> bool:
-    return search.evidence_of(correlated) > search.evidence_of(independent) + constants.CLEAR_GAIN
+def _is_doubtful(correlated: Settled, *, stunted: bool) -> bool:
+    """Whether a correlation should meet independence again, once that has its noise and bases.
 
-
-def _correlated(
-    prior: Prior, problem: Problem, current: Steering, starts: list[Correlation], given: bool
-) -> tuple[Posterior, Steering]:
-    """Find the correlation on the starting bases, let them grow, and find it again if they did."""
-    stiff = replace(problem, working=current.independent)
-    fixed = given and len(starts) == 1 and not starts[0].layout.timeline.has_repeats
-    found = starts[0] if fixed else search.most_probable(stiff, starts, given=given)[0]
-    current = current.correlated(found)
-    posterior = average(prior, current.posed(problem, None))
-    if fixed or posterior.problem.design.width == problem.design.width:
-        return posterior, current
-    return _refined(prior, problem, posterior, current, given)
-
-
-def _refined(
-    prior: Prior, problem: Problem, posterior: Posterior, current: Steering, given: bool
-) -> tuple[Posterior, Steering]:
-    """Find the correlation again on the bases that `posterior` reached."""
+    A weak one may be due to those alone. If the independent fit was `stunted`, so may any. The
+    innovations then show it: they alternate as differenced noise does, or a few huge ones trace the
+    curve's features.
+    """
+    posterior, current = correlated
     assert current.correlation is not None
-    grown = replace(
-        problem,
-        working=current.independent,
-        design=posterior.problem.design,
-        start=posterior.estimate.start,
+    if current.correlation.rho < constants.WEAK or not stunted:
+        return current.correlation.rho < constants.WEAK
+    rows = current.correlation.working(current.working.plain)
+    innovations = rows.all_residuals(posterior.linear)[current.correlation.layout.timeline.order]
+    squares = innovations @ innovations
+    alternate = innovations[1:] @ innovations[:-1] < -constants.RUNS * squares
+    return bool(
+        alternate or (innovations**4).sum() * len(innovations) > constants.SPIKY * squares**2
     )
-    found = search.most_probable(grown, [current.correlation], given=given)[0]
-    current = replace(current, afresh=False).correlated(found)
-    return average(prior, current.posed(problem, posterior)), current
+
+
+def _unless_clear(independent: Settled, correlated: Settled) -> Settled:
+    clear = correlated.evidence > independent.evidence + constants.CLEAR_GAIN
+    return correlated if clear else independent
+
+
+class _Settler(NamedTuple):
+    prior: Prior
+    problem: Problem
+
+    def fitted(self, current: Steering, earlier: Posterior | None = None) -> Settled:
+        """Fit one round, on the starting bases or on those that `earlier` reached."""
+        current = replace(current, afresh=earlier is None)
+        return Settled(average(self.prior, current.posed(self.problem, earlier)), current)
+
+    def rounds(self, fit: Settled, **changes: Any) -> Settled:
+        current = replace(fit.current, **changes) if changes else fit.current
+        return Settled(*reweight(self.prior, self.problem, current, fit.posterior))
+
+    def grown(self, fit: Settled) -> Settled:
+        """Give the bases all the room that they want."""
+        current = replace(fit.current, provisional=False)
+        stunted = fit.posterior.stunted and fit.current.provisional
+        return self.fitted(current, fit.posterior) if stunted else fit._replace(current=current)
+
+    def with_noise(self, first: Settled) -> Settled:
+        """Learn the noise. If a finer curve might explain it, grow the bases and learn it anew."""
+        stiff = self.rounds(first)
+        if stiff.posterior.stunted or (first.posterior.stunted and _has_runs(stiff)):
+            return self.rounds(self.grown(first))
+        return stiff
+
+    def with_series(self, first: Settled, along: list[Layout]) -> Settled:
+        """Correlate the errors, if that clearly gains.
+
+        Wild rows would hide a correlation, so they are found first. A changing variance could feign
+        one, so it waits.
+        """
+        tamed = self.rounds(first, only_wild=True)
+        tamed = tamed._replace(current=replace(tamed.current, only_wild=False, count=0))
+        suspects = search.suspected(tamed.posterior, along)
+        if not suspects:
+            return first
+        found = self.correlated(tamed.current, list(map(Correlation, suspects)), given=False)
+        return first if _unless_clear(tamed, found) is tamed else found
+
+    def correlated(self, current: Steering, starts: list[Correlation], *, given: bool) -> Settled:
+        """Find the correlation on the starting bases, and again if they then grow."""
+        stiff = replace(self.problem, working=current.independent)
+        fixed = given and len(starts) == 1 and not starts[0].layout.timeline.has_repeats
+        found = starts[0] if fixed else search.most_probable(stiff, starts, given=given)
+        fit = self.fitted(current.correlated(found))
+        grew = smooth_width(fit.posterior.problem.design) > smooth_width(self.problem.design)
+        return self.refined(fit, given=given) if grew else fit
+
+    def refined(self, fit: Settled, *, given: bool) -> Settled:
+        """Find the correlation again, on the bases and weights that `fit` reached."""
+        posterior, current = fit
+        assert current.correlation is not None
+        if given and not current.correlation.layout.timeline.has_repeats:
+            return fit
+        grown = replace(current, afresh=False).correlated(None).posed(self.problem, posterior)
+        found = search.most_probable(grown, [current.correlation], given=given)
+        return self.fitted(current.correlated(found), posterior)
+
+
+def _has_runs(fit: Settled) -> bool:
+    """Whether large residuals have like neighbours, along some curve's variable.
+
+    Noise has no such tendency, however its variance changes. A feature that was taken for it has.
+    """
+    design, table = fit.posterior.design, fit.current.working.plain.sample
+    errors = weighted_residuals(design, fit.posterior.mean, table) / fit.posterior.sigma
+    for term in design.terms if fit.current.correlation is None else ():
+        if term.basis and len(term.axes) == 1:
+            cells = [table.labels[each.slot].codes for each in term.categories]
+            # Ties are broken by the residuals' last digits, so the rows' order does not matter.
+            ordered = errors[np.lexsort([errors * 1e3 % 1, term.values(table)[:, 0], *cells])]
+            if ordered[1:] @ ordered[:-1] > constants.RUNS * errors @ errors:
+                return True
+    return False

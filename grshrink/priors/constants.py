@@ -40,6 +40,8 @@ MAX_WIDTH = 4000
 SURPRISE, WAVE_ODDS = 5.0, 1000
 #: The columns that cubic splines need for each such bin, and each cycle of such a wave.
 PER_BIN, PER_CYCLE = 2, 5
+#: Uneven bins multiply a basis by at most this. Real detail then strains it, and it grows on.
+BIN_GROWTH = 4
 #: With fewer rows than this for each column, residuals are too damped to show detail.
 SCAN_ROWS = 3
 
@@ -109,11 +111,25 @@ WILD = 3.5
 #: The noise is learnt at most this often. It has settled when the log weights move by less than
 #: the first sd, and the bases start again when by more than the second.
 NOISE_ROUNDS, NOISE_SETTLED, NOISE_UPSET = 5, 0.15, 0.5
+#: Residuals whose neighbours have this correlation hold a feature of the curve. Outliers give about
+#: 0, a loud stretch of thirty rows ±0.2, and a peak five rows wide 0.6.
+RUNS = 0.2
+#: In the last fit a row may move its own fitted value by about this many standard errors. The bound
+#: on its error thus grows with the rows, and the estimate tends to the mean.
+PULL = 1.0
+#: The last fit is weighted by the variances to this power. Full weights neglect the loud rows,
+#: which costs 5% on real tables. It is unweighted if that gains this many standard errors of
+#: left-out error.
+VARIANCE_POWER, UNWEIGHTED_GAIN = 0.5, 0.5
 
 # Series
 
 #: The gain in log evidence for which independence is given up.
 CLEAR_GAIN = 4.0
+#: A correlation below this is tested again once the variance and the bases are known.
+WEAK = 0.5
+#: From this kurtosis of the innovations, they are also tried as sharp features of the curve.
+SPIKY = 6.0
 #: Standard errors of residual autocorrelation below which no search is worth making. A series of
 #: fewer times than this gets a lower bar, since a curve can absorb most of its correlation.
 SUSPECT, SHORT_SERIES = 2.0, 400

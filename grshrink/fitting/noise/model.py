@@ -24,6 +24,7 @@ class Variance:
     design: Design
     coefficients: FloatArray
     limits: tuple[float, float]  #: of the log variance
+    edf: float  #: beside the level, which is σ's
     asked: bool = False
 
     def of(self, table: Table, mean: FloatArray) -> FloatArray:

@@ -50,7 +50,8 @@ class Stated(Steering):
         free = frozenset(at for at, term in enumerate(self.design.terms) if term.parametric)
         problem = Problem(WorkingRows(rows, 0.0), self.design, free, start=self.start, room=1)
         logs = Adaptive().posterior(problem)
-        variance = Variance(self.design, logs.mean, (-50.0, 50.0), asked=True)
+        edf = float(logs.term_edf.sum()) - 1
+        variance = Variance(self.design, logs.mean, (-50.0, 50.0), edf, asked=True)
         size = chunk_rows(evaluation_cost(self.design))
         sums = plain.rows.reduce(partial(_sums, variance, earlier), operator.add, size)
         average, moved, squared = sums / plain.rows.nobs
@@ -58,7 +59,11 @@ class Stated(Steering):
             return None
         floor = np.log(constants.LEAST_VARIANCE**3)
         variance = Variance(
-            self.design, shifted(self.design, logs.mean, np.log(average)), (floor, -floor), True
+            self.design,
+            shifted(self.design, logs.mean, np.log(average)),
+            (floor, -floor),
+            edf,
+            True,
         )
         weighting = Weighting(fit.without_leverage(), variance)
         working = plain.reweighted(weighting, plain.shift, chunk_rows(evaluation_cost(fit.design)))

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
@@ -76,6 +77,12 @@ class Steering(Reweighting):
     @property
     def variance(self) -> Variance | None:
         return self.weighting.variance if self.weighting else None
+
+    @property
+    def charge(self) -> float:
+        """What the log evidence owes for the choice of wild rows."""
+        share = float(np.mean(np.asarray(self.trust) < 1))
+        return self.working.rows.nobs * float(special.entr(share) + special.entr(1 - share))
 
     @property
     def redundancy(self) -> float:

@@ -132,7 +132,9 @@ def learn_variance(design: Design, errors: Errors, nobs: int, redundancy: float)
     )
     average = np.log(np.mean(np.exp(logs.clip(low, high))))
     limits = max(low - average, np.log(floor)), high - average
-    return Variance(design, shifted(design, fit.mean, average), limits)
+    return Variance(
+        design, shifted(design, fit.mean, average), limits, float(fit.term_edf.sum()) - 1
+    )
 
 
 _PRIOR = Ridge() if os.environ.get("VP") == "r" else Adaptive()

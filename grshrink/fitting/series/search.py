@@ -96,7 +96,8 @@ def flexible(problem: Problem, along: Sequence[Layout]) -> Problem:
 def suspected(independent: Posterior, along: Sequence[Layout]) -> list[Layout]:
     """Keep the layouts along which the residuals of a fit with independent errors are alike.
 
-    Their autocorrelation is standardised, with allowance for what smoothing takes from it.
+    Their autocorrelation is standardised, with allowance for what smoothing takes from it. Where
+    rows share times, so is the ratio of the variances between and within those.
     """
     problem = independent.problem
     residuals, edf = problem.working.all_residuals(independent.linear), independent.term_edf
@@ -104,29 +105,34 @@ def suspected(independent: Posterior, along: Sequence[Layout]) -> list[Layout]:
         return []
     kept = []
     for layout in along:
-        timeline = layout.timeline
+        timeline, own = layout.timeline, edf[list(layout.terms)].sum() + 1
         scores, linked = (
             timeline.means(residuals) * np.sqrt(timeline.sizes),
             np.isfinite(timeline.gaps),
         )
-        left = len(scores) - edf.sum() * len(scores) / problem.nobs
-        if left >= 1 and scores.any():
-            lagged = scores[1:] @ (scores[:-1] * linked[1:]) / (scores @ scores) / linked.mean()
-            taken = (edf[list(layout.terms)].sum() + 1) / left
-            bar = constants.SUSPECT * min(np.sqrt(len(scores) / constants.SHORT_SERIES), 1)
-            kept += [layout] * bool((lagged + taken) * np.sqrt(left * linked.mean()) > bar)
+        count, squares = len(scores), scores @ scores
+        left = count - own - (edf.sum() - own) * count / problem.nobs
+        if left < 1 or not squares:
+            continue
+        lagged = scores[1:] @ (scores[:-1] * linked[1:]) / squares / linked.mean()
+        surprise = (lagged + own / left) * np.sqrt(left * linked.mean())
+        if (within := residuals @ residuals - squares) > 0 and timeline.has_repeats:
+            ratio = squares / left / (within / (problem.nobs - count))
+            surprise = max(surprise, (ratio - 1) / np.sqrt(2 / left + 2 / (problem.nobs - count)))
+        elif timeline.has_repeats:  # the repeats are copies
+            surprise = np.inf
+        if surprise > constants.SUSPECT * min(np.sqrt(count / constants.SHORT_SERIES), 1):
+            kept.append(layout)
     return kept
 
 
-def most_probable(
-    problem: Problem, along: Sequence[Correlation], *, given: bool
-) -> tuple[Correlation, float]:
+def most_probable(problem: Problem, along: Sequence[Correlation], *, given: bool) -> Correlation:
     """Find the best layout and its parameters on `problem`'s bases, from these starting points.
 
     `problem` has independent errors. If ρ is `given`, it stays as it is.
     """
     found = (_Evidence(problem).maximised(start, given) for start in along)
-    return max(found, key=lambda pair: pair[1])
+    return max(found, key=lambda pair: pair[1])[0]
 
 
 class _Evidence:

@@ -20,7 +20,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         column_means variation excluded nobs dropped family goodness noise ends cluster_count""",
     ),
     "Noise": (Noise, "variance shape"),
-    "Variance": (Variance, "design coefficients limits asked"),
+    "Variance": (Variance, "design coefficients limits edf asked"),
     "Ends": (Ends, "time step key rho series times errors known"),
     "SeriesKey": (Key, "name slots levels"),
     "Goodness": (Goodness, "deviance null_deviance centred log_likelihood extra_parameters"),
