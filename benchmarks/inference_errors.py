@@ -45,6 +45,67 @@ def series_rows():
     yield series_row("two cycles", sine(2, 2), 400, 0.7)
 
 
+def autoregressive(rng, n, rho=0.7):
+    shocks = rng.normal(size=n + 200) * np.sqrt(1 - rho**2)
+    return signal.lfilter([1], [1, -rho], shocks)[200:]
+
+
+def one_repeat(rng):
+    t = np.append(np.arange(400), rng.integers(400))
+    return {"t": t, "e": autoregressive(rng, 400)[t] + 0.5 * rng.normal() * (np.arange(401) == 400)}
+
+
+def repeats(rng):
+    t = np.repeat(np.arange(200), rng.integers(1, 4, 200))
+    return {"t": t, "e": 0.8 * autoregressive(rng, 200)[t] + 0.6 * rng.normal(size=len(t))}
+
+
+def gaps(rng):
+    t = np.sort(rng.choice(800, 400, replace=False))
+    return {"t": t, "e": autoregressive(rng, 800)[t]}
+
+
+def panel(count, length):
+    def draw(rng):
+        errors = np.concatenate([autoregressive(rng, length) for _ in range(count)])
+        g, t = np.divmod(np.arange(count * length), length)
+        return {"t": t, "g": g, "e": errors}
+
+    return draw
+
+
+def outlier(rng):
+    return {"t": np.arange(400), "e": autoregressive(rng, 400) + 50 * (np.arange(400) == 150)}
+
+
+UNTIDY = {
+    "one repeated time": ("y ~ s(t)", one_repeat),
+    "one to three rows a time": ("y ~ s(t)", repeats),
+    "half the times missing": ("y ~ s(t)", gaps),
+    "10 series of 60": ("y ~ s(t) + C(g)", panel(10, 60)),
+    "60 series of 10": ("y ~ s(t) + random(g)", panel(60, 10)),
+    "one point 50σ out": ("y ~ s(t)", outlier),
+}
+
+
+def untidy_rows():
+    """Fit a line in AR(0.7) noise, on shuffled rows."""
+    for name, (formula, draw) in UNTIDY.items():
+        found = []
+        for replicate in range(REPLICATES):
+            data = pd.DataFrame(draw(generator(name, replicate))).sample(frac=1, random_state=0)
+            mean = (3 * data.t / data.t.max()).to_numpy()
+            results = GRShrink.from_formula(formula, data.assign(y=mean + data.e)).fit()
+            found.append(
+                [
+                    results.ar1,
+                    results.record.term_edf[results.record.design.find("t")],
+                    scores(results, mean)[0],
+                ]
+            )
+        yield name, *(f"{number:.3g}" for number in np.mean(found, axis=0))
+
+
 def grid_rows():
     """Put each curve of the suite on a grid, and compare "auto" with assuming independence."""
     ratios = []
@@ -94,5 +155,6 @@ if __name__ == "__main__":
     measures = ["edf", "covered", "error"]
     header = ["mean", "rows", "ρ", "estimate", *measures, *(f"mgcv {each}" for each in measures)]
     show(header, series_rows())
+    show(["series", "estimate", "edf of s(t)", "covered"], untidy_rows())
     show(["curve on a grid", "correlation chosen", "error over ar1=None"], grid_rows())
     show(["errors", "cov_type", "slope covered", "mean covered", "null rejected"], robust_rows())

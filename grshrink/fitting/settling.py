@@ -69,7 +69,7 @@ def _is_doubtful(correlated: Settled, *, stunted: bool) -> bool:
     rows = current.correlation.working(current.working.plain)
     innovations = rows.all_residuals(posterior.linear)[current.correlation.layout.timeline.order]
     squares = innovations @ innovations
-    alternate = innovations[1:] @ innovations[:-1] < -constants.RUNS * squares
+    alternate = innovations[1:] @ innovations[:-1] < constants.ALTERNATING * squares
     return bool(
         alternate or (innovations**4).sum() * len(innovations) > constants.SPIKY * squares**2
     )

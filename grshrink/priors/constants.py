@@ -106,6 +106,9 @@ VARIANCE_SPLINES = 14
 #: No row is taken to have less than this share of the mean variance: a run of equal responses
 #: would otherwise have infinite weight.
 LEAST_VARIANCE = 1e-4
+#: The variance is held level over this share of the rows at each extreme, where a few rows' errors
+#: would otherwise set their own weights.
+VARIANCE_TRIM = 0.01
 #: A wild row is this many sd out. Normal errors lose a thousandth of their variance there.
 WILD = 3.5
 #: The noise is learnt at most this often. It has settled when the log weights move by less than
@@ -113,7 +116,9 @@ WILD = 3.5
 NOISE_ROUNDS, NOISE_SETTLED, NOISE_UPSET = 5, 0.15, 0.5
 #: Residuals whose neighbours have this correlation hold a feature of the curve. Outliers give about
 #: 0, a loud stretch of thirty rows ±0.2, and a peak five rows wide 0.6.
-RUNS = 0.2
+RUNS = 0.4
+#: Innovations whose neighbours have a correlation below this are differences of white noise.
+ALTERNATING = -0.2
 #: In the last fit a row may move its own fitted value by about this many standard errors. The bound
 #: on its error thus grows with the rows, and the estimate tends to the mean.
 PULL = 1.0

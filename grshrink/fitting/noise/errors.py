@@ -74,9 +74,9 @@ def trust(errors: FloatArray, bound: float) -> FloatArray:
 def shape_of(errors: FloatArray, redundancy: float) -> FloatArray | None:
     """Give the quantiles of standardised `errors` at `SCORES`, unless they pass for normal.
 
-    The test is Jarque and Bera's, by D'Agostino's skewness and Geary's kurtosis in effect: both are
-    taken of errors pulled in to the wild bound, so that a small sample's test holds its level.
-    Where the rows run out, the quantiles go on as a normal tail of the same scale would.
+    The test is Jarque and Bera's, of errors pulled in to the wild bound, so that it holds its level
+    in small samples. Where the rows run out, the quantiles go on as a normal tail of the same scale
+    would.
     """
     count, centred = len(errors), errors - errors.mean()
     pulled = (centred / (centred.std() or 1)).clip(-constants.WILD, constants.WILD)

@@ -1,6 +1,5 @@
 """How the variance changes: a screen of the variables, then an additive model of its log."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -14,7 +13,7 @@ from grshrink_formulas.terms.intercept import InterceptTerm
 from grshrink_formulas.terms.smooth import SmoothTerm
 from grshrink_formulas.terms.term import Numbers
 
-from ...priors import Adaptive, Ridge, constants
+from ...priors import Adaptive, constants
 from ...problem import Problem
 from ...reduction.residuals import linear_predictor, shifted
 from ...reduction.sampling import as_rows
@@ -26,7 +25,6 @@ FITTED = "fitted mean"
 #: The screen compares the errors' sizes in halves, quarters and sixteenths of each variable.
 _BINS = (2, 4, 16)
 _STEPS = 3
-POWER = float(os.environ.get("POWER", 1))
 
 
 def _candidates(design: Design, table: Table, offset: bool) -> dict[str, Term | Numbers]:
@@ -121,20 +119,15 @@ def learn_variance(design: Design, errors: Errors, nobs: int, redundancy: float)
         problem = Problem(working, design, frozenset({0}), start=start)
         if redundancy > 1:
             problem = replace(problem, sigma=float(response.std() * redundancy**0.5) or None)
-        fit = _PRIOR.posterior(problem)
+        fit = Adaptive().posterior(problem)
         logs, start = linear_predictor(design, fit.mean, table), fit.estimate.start
         scale, bound = robust_scale((sizes / np.exp(logs / 2))[informed], nobs)
-        pulled = (sizes / np.exp(logs / 2)).clip(max=bound) ** POWER
+        pulled = (sizes / np.exp(logs / 2)).clip(max=bound) ** 2
         level = 2 * np.log(scale + 1e-150)
-        response = logs + level + 2 / POWER * (pulled / (pulled[informed].mean() + 1e-150) - 1)
-    low, high = np.quantile(
-        logs, [float(os.environ.get("Q", 0.01)), 1 - float(os.environ.get("Q", 0.01))]
-    )
+        response = logs + level + pulled / (pulled[informed].mean() + 1e-150) - 1
+    low, high = np.quantile(logs, [constants.VARIANCE_TRIM, 1 - constants.VARIANCE_TRIM])
     average = np.log(np.mean(np.exp(logs.clip(low, high))))
     limits = max(low - average, np.log(floor)), high - average
     return Variance(
         design, shifted(design, fit.mean, average), limits, float(fit.term_edf.sum()) - 1
     )
-
-
-_PRIOR = Ridge() if os.environ.get("VP") == "r" else Adaptive()
