@@ -45,33 +45,38 @@ def settle(
     else:
         first = independent = settler.fitted(current)
         first = settler.with_series(independent, along) if along else independent
-    last = settler.with_noise(first)
-    if not (along and last.current.correlation):
-        return last
-    if last.posterior is not first.posterior:
-        last = settler.refined(last, given=bool(rho))
-    if rho or not _is_doubtful(last, stunted=independent.posterior.stunted):
-        return last
-    return _unless_clear(settler.with_noise(independent), last)
+    if rho or not (along and first.current.correlation):
+        last = settler.with_noise(first)
+        return (
+            settler.refined(last, given=True)
+            if rho and last.posterior is not first.posterior
+            else last
+        )
+    # A finer curve of time would only vie with the errors, unless they show that it is needed.
+    wave, white = _innovations_show(first) if independent.posterior.stunted else (False, False)
+    last = settler.with_noise(first) if wave else settler.rounds(first)
+    last = last if last.posterior is first.posterior else settler.refined(last, given=False)
+    assert last.current.correlation is not None
+    if wave or white:
+        return _unless_clear(settler.with_noise(independent), last)
+    if last.current.correlation.rho < constants.WEAK:
+        return _unless_clear(settler.fitted(last.current.correlated(None), last.posterior), last)
+    return last
 
 
-def _is_doubtful(correlated: Settled, *, stunted: bool) -> bool:
-    """Whether a correlation should meet independence again, once that has its noise and bases.
+def _innovations_show(correlated: Settled) -> tuple[bool, bool]:
+    """Whether a series' innovations hold a wave, and whether most are differences of white noise.
 
-    A weak one may be due to those alone. If the independent fit was `stunted`, so may any. The
-    innovations then show it: they alternate as differenced noise does, or a few huge ones trace the
-    curve's features.
+    Either means that the correlation may be standing in for a curve too fine for its basis.
     """
     posterior, current = correlated
     assert current.correlation is not None
-    if current.correlation.rho < constants.WEAK or not stunted:
-        return current.correlation.rho < constants.WEAK
-    rows = current.correlation.working(current.working.plain)
-    innovations = rows.all_residuals(posterior.linear)[current.correlation.layout.timeline.order]
-    squares = innovations @ innovations
-    alternate = innovations[1:] @ innovations[:-1] < constants.ALTERNATING * squares
-    return bool(
-        alternate or (innovations**4).sum() * len(innovations) > constants.SPIKY * squares**2
+    order = current.correlation.layout.timeline.order
+    innovations = current.working.all_residuals(posterior.linear)[order]
+    power, signs = np.abs(np.fft.rfft(innovations)) ** 2, np.sign(innovations)
+    alike = signs[1:] @ signs[:-1] / len(signs)
+    return bool(power.max() > constants.WAVE_SHARE * power.sum()), bool(
+        alike < constants.ALTERNATING
     )
 
 
@@ -103,7 +108,7 @@ class _Settler(NamedTuple):
         """Learn the noise. If a finer curve might explain it, grow the bases and learn it anew."""
         stiff = self.rounds(first)
         if stiff.posterior.stunted or (first.posterior.stunted and _has_runs(stiff)):
-            return self.rounds(self.grown(first))
+            return self.rounds(self.grown(first), count=constants.NOISE_ROUNDS - 2)
         return stiff
 
     def with_series(self, first: Settled, along: list[Layout]) -> Settled:

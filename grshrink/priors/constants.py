@@ -101,6 +101,9 @@ NOISE_DOF = 20
 FALSE_ALARM = 0.003
 #: Once the variance is known to change, a variable joins its model at this p-value.
 ADMITTED = 0.05
+#: The variance has at most this many variables beside the fitted mean: those that it most clearly
+#: changes with. Collinear columns would otherwise all join.
+VARIANCE_TERMS = 5
 #: The B-splines for each variable of the variance, which is never known as finely as the mean.
 VARIANCE_SPLINES = 14
 #: No row is taken to have less than this share of the mean variance: a run of equal responses
@@ -117,8 +120,6 @@ NOISE_ROUNDS, NOISE_SETTLED, NOISE_UPSET = 5, 0.15, 0.5
 #: Residuals whose neighbours have this correlation hold a feature of the curve. Outliers give about
 #: 0, a loud stretch of thirty rows ±0.2, and a peak five rows wide 0.6.
 RUNS = 0.4
-#: Innovations whose neighbours have a correlation below this are differences of white noise.
-ALTERNATING = -0.2
 #: In the last fit a row may move its own fitted value by about this many standard errors. The bound
 #: on its error thus grows with the rows, and the estimate tends to the mean.
 PULL = 1.0
@@ -133,8 +134,9 @@ VARIANCE_POWER, UNWEIGHTED_GAIN = 0.5, 0.5
 CLEAR_GAIN = 4.0
 #: A correlation below this is tested again once the variance and the bases are known.
 WEAK = 0.5
-#: From this kurtosis of the innovations, they are also tried as sharp features of the curve.
-SPIKY = 6.0
+#: So is one whose innovations have this share of their variance at one frequency, or signs with
+#: this correlation. Differences of white noise give −1/3.
+WAVE_SHARE, ALTERNATING = 0.1, -0.12
 #: Standard errors of residual autocorrelation below which no search is worth making. A series of
 #: fewer times than this gets a lower bar, since a curve can absorb most of its correlation.
 SUSPECT, SHORT_SERIES = 2.0, 400

@@ -141,7 +141,8 @@ class Steering(Reweighting):
             variances = variance.of(errors.table, errors.mean)
         standardised = errors.values / np.sqrt(variances)
         scale, bound = robust_scale(standardised[informed], problem.nobs)
-        floor = 1e3 * problem.least_sigma
+        # Under a strong correlation, a whole series can lie far from its mean.
+        floor = posterior.sigma if self.correlation else 1e3 * problem.least_sigma
         wild = has_wild_rows(standardised, max(scale, floor), dof)
         if len(informed) < problem.nobs:  # a wild row outside the sample shows in σ
             wild |= self.weighting is not None or posterior.sigma > scale * (
@@ -149,7 +150,7 @@ class Steering(Reweighting):
             )
         if variance is None and not wild:
             return self if self.weighting is None else constant.correlated(self.correlation)
-        bound = max(bound, floor) if wild else np.inf
+        bound = max(bound, constants.WILD * floor) if wild else np.inf
         weighting = Weighting(posterior.linear.without_leverage(), variance, scale, bound)
         shares = trust(standardised, bound) if wild else 1.0
         if len(informed) == problem.nobs:

@@ -86,7 +86,8 @@ def screened(design: Design, errors: Errors, bound: float, redundancy: float) ->
         return None
     terms: list[Term] = [InterceptTerm("Intercept")]
     bar = constants.ADMITTED / max(len(pvalues) / 20, 1)
-    for name in sorted(name for name in pvalues if pvalues[name] < bar):
+    ranked = sorted((name != FITTED, value, name) for name, value in pvalues.items() if value < bar)
+    for name in sorted(name for *_, name in ranked[: constants.VARIANCE_TERMS + 1]):
         each, size = candidates[name], constants.VARIANCE_SPLINES
         if isinstance(each, Numbers):
             basis = Smooth(k=size).fit(each.values(table)).without_data()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from grshrink_bases import Periodic
 from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas import Design, Table, grid_step
@@ -81,7 +82,10 @@ def layouts(problem: Problem, series: str | None, *, asked: bool) -> list[Layout
 def _times(
     design: Design, table: Table, asked: bool, panel: bool
 ) -> list[tuple[Numbers | None, tuple[int, ...]]]:
-    """List the variables that may be time, each with its smooths. Dates exclude other numbers."""
+    """List the variables that may be time, each with its smooths.
+
+    Dates exclude other numbers, and a variable that runs onward excludes those that only cycle.
+    """
     order = sorted(range(len(design.terms)), key=lambda at: design.terms[at].name)
     terms = [(at, design.terms[at]) for at in order]
     found: list[tuple[Numbers, tuple[int, ...]]]
@@ -91,7 +95,10 @@ def _times(
         found += [(axis, ()) for axis in axes if axis.clock]
         found = found or [(axis, ()) for axis in axes if _runs_on(table.numbers[axis.slot], panel)]
     dated = [pair for pair in found if pair[0].clock]
-    return [*(dated or found)] or [(None, ())] * asked
+    onward = {t.axes[0].name for _, t in terms if t.gridded and not isinstance(t.basis, Periodic)}
+    return [*(dated or [pair for pair in found if pair[0].name in onward] or found)] or [
+        (None, ())
+    ] * asked
 
 
 def _runs_on(values: FloatArray, panel: bool) -> bool:
