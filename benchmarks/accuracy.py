@@ -20,6 +20,7 @@ ADDITIVE_PEERS = {"mgcv": peers.mgcv}
 LINEAR_PEERS = {"ElasticNetCV": peers.elastic_net, "RidgeCV": peers.ridge}
 SUITES = {
     "curves": (suites.CURVES, CURVE_PEERS),
+    "fast-sines": (suites.FAST_SINES, CURVE_PEERS),
     "additive": (suites.ADDITIVE, ADDITIVE_PEERS),
     "real": (suites.REAL, ADDITIVE_PEERS),
     "linear": (suites.LINEAR, LINEAR_PEERS),

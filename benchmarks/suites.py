@@ -199,6 +199,12 @@ CURVES = (
     curve("five cycles", sine(5), 2000, 1),
 )
 
+FAST_SINES = (
+    curve("13 cycles", sine(13), 200, 1),
+    curve("30 cycles", sine(30), 500, 1),
+    additive("100 cycles", [sine(100)], 2000, 1, replicates=10),
+)
+
 GU_WAHBA = [sine(0.5, 2), lambda x: np.exp(2 * x), two_humps]
 ADDITIVE = (
     additive("three curves, one null", [*GU_WAHBA, null], 400, 2),

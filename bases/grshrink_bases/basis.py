@@ -36,6 +36,8 @@ class Shape(NamedTuple):
     root: FloatArray  #: (m, j): the covariance is ``root @ root.T`` times a level
     log_odds: float  #: against the prior that `Part.features` describes
     faint: bool = False  #: whether it is tried only while the evidence for any bends is weak
+    #: Whether it is one of many with equal prior signal, of which only the likeliest are weighed.
+    screened: bool = False
 
 
 def learnt(default: object) -> Any:

@@ -41,18 +41,24 @@ PROFILE_SD, PROFILE_LENGTH, PROFILE_WAVES = 6.0, 0.3, 24
 #: Curvature is larger where the warp is steep. Its prior sd goes as these powers of the slope,
 #: for independent bends and for the smoother shapes.
 BEND_POWER, SHAPE_POWER = 0.75, 1.7
-#: The smoother shapes' prior log odds against independent bends, those of waves by their speed.
-#: Gentle curves are the commonest, and fast waves must be plain to see, as noise mimics them.
-DRIFT_ODDS, WAVE_ODDS = 0.7, {1: -2.5, 2: -3.0, 3: -15.0, 9: -15.0, 27: -15.0}
+#: The rival shapes' prior log odds against independent bends. Gentle curves are the commonest, and
+#: a fast cycle must be plain to see, as there are many bands and noise mimics each.
+DRIFT_ODDS, WAVE_ODDS, BAND_ODDS = 0.7, -2.5, -8.0
+#: Waves of this speed are for a signal too faint to make a basis grow, and have these log odds.
+FAINT_SPEED, FAINT_ODDS = 2, -3.0
 #: A drifting curvature has at least this many cosines, or one to every so many knots. The rest
 #: would add almost no variance.
 DRIFT_COSINES, KNOTS_PER_COSINE = 12, 4
-#: Waves of speed 1: their correlation length; the period of their expansion, which is over 1 so
-#: that the two ends are unrelated; the frequencies that carry their variance; and the knots that
-#: resolve the last of those. Faster waves need frequencies and knots in proportion.
-WAVE_LENGTH, WAVE_PERIOD, WAVE_FREQUENCIES, WAVE_KNOTS = 0.1, 1.4, 10, 30
-#: Waves of this speed are for a signal too faint to make a basis grow, so any basis tries them.
-FAINT_WAVE = 2
+#: The waves' correlation length; the period of their expansion, and the bands', which is over 1 so
+#: that the two ends are unrelated; and the frequencies that carry the waves' variance.
+WAVE_LENGTH, WAVE_PERIOD, WAVE_FREQUENCIES = 0.1, 1.4, 10
+#: The first band's cycles over the range, which the waves barely reach; each next band's over the
+#: last, which makes few enough to be quick; and the knots that a cycle needs to be resolved.
+FIRST_BAND, BAND_RATIO, BAND_KNOTS = 5.0, 1.4, 5
+#: The slow frequencies that go with each band, since a cycle often rides on a gentle curve.
+SLOW_FREQUENCIES = 4
+#: The height of a band's second harmonic. Without it, intervals miss a cycle that is no sine.
+OVERTONE = 0.2
 
 # Periodic curves, s(x, period=).
 

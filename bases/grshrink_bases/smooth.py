@@ -1,6 +1,6 @@
 """The basis of ``s(x)``: cubic B-splines whose curvature has a prior variance at each knot."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Self
@@ -78,6 +78,17 @@ class Smooth(BSplineBasis):
         return line, (line[2:] - line[:-2]) / 2, warp.log_slope(places), warp.forward(places)
 
     @cached_property
+    def _bend_sizes(self) -> FloatArray:
+        """The change of slope that a coefficient of 1 makes at each knot."""
+        _, lengths, log_slope, _ = self._layout
+        return np.asarray(np.sqrt(lengths) * np.exp(c.BEND_POWER * log_slope))
+
+    def _bending(self, curves: FloatArray) -> FloatArray:
+        """Give the bends (width − 2, j) that make up `curves`, given by raw coefficients."""
+        slopes = np.diff(curves, axis=0) / np.diff(self._layout[0])[:, None]
+        return np.asarray(np.diff(slopes, axis=0) / self._bend_sizes[:, None])
+
+    @cached_property
     def _open(self) -> "Smooth | None":
         """If gaps were closed, the same splines with a prior that takes them at full length."""
         return replace(self, axes=self.axes[1:]) if self.axes[1:] else None
@@ -91,29 +102,36 @@ class Smooth(BSplineBasis):
         line, lengths, log_slope, _ = self._layout
         outward = np.where(line[1:-1] < 0.5, -1, 1)  # bending the shorter side loses fewer digits
         bends = np.maximum((line[:, None] - line[1:-1]) * outward, 0)
-        bends *= np.sqrt(lengths) * np.exp(c.BEND_POWER * log_slope)
+        bends *= self._bend_sizes
         features = np.concatenate([log_slope[:, None], profile(len(lengths))], axis=1)
         own = Part.flat("polynomial", line[:, None]), Part("knots", bends, features)
         return own if self._open is None else (self._open.parts[0], *own)
 
     @cached_property
-    def shapes(self) -> tuple[Shape, ...]:
-        """Smoother priors: a curvature that drifts, and one that comes in waves.
-
-        With far gaps, the curve may also be smooth across them, as if they had not been closed.
-        """
+    def _smoother_shapes(self) -> list[Shape]:
+        """A curvature that drifts, and one that comes in waves."""
         _, lengths, log_slope, position = self._layout
         units = (np.sqrt(lengths) * np.exp((c.SHAPE_POWER - c.BEND_POWER) * log_slope))[:, None]
-        shapes = [Shape(units * drift(position), c.DRIFT_ODDS)] + [
-            Shape(units * waves(position, speed), log_odds, speed == c.FAINT_WAVE)
-            for speed, log_odds in c.WAVE_ODDS.items()
-            if speed in (1, c.FAINT_WAVE) or len(position) >= c.WAVE_KNOTS * speed
+        return [
+            Shape(units * drift(position), c.DRIFT_ODDS),
+            Shape(units * waves(position, 1), c.WAVE_ODDS),
+            Shape(units * waves(position, c.FAINT_SPEED), c.FAINT_ODDS, faint=True),
+        ]
+
+    @cached_property
+    def shapes(self) -> tuple[Shape, ...]:
+        """Smoother priors, and fast cycles. A curve may also be smooth across its far gaps."""
+        cycles = map(self._bending, bands(self._layout[0]))
+        shapes = [
+            *self._smoother_shapes,
+            *(Shape(each, c.BAND_ODDS, screened=True) for each in cycles),
         ]
         if self._open is not None:
-            whole = np.column_stack([self.constant, *(part.expansion for part in self.parts[1:])])
-            bends = np.linalg.lstsq(whole, self._open.parts[-1].expansion, rcond=None)[0][2:]
+            bends = self._bending(self._open.parts[-1].expansion)
             shapes += [Shape(bends, 0.0)]
-            shapes += [each._replace(root=bends @ each.root) for each in self._open.shapes]
+            shapes += [
+                each._replace(root=bends @ each.root) for each in self._open._smoother_shapes
+            ]
         return tuple(shapes)
 
 
@@ -134,7 +152,29 @@ def drift(position: FloatArray) -> FloatArray:
 
 def waves(position: FloatArray, speed: int) -> FloatArray:
     """Expand the derivative of a squared-exponential process at each `position` in [0, 1]."""
-    frequencies = 2 * np.pi / c.WAVE_PERIOD * np.arange(1, c.WAVE_FREQUENCIES * speed + 1)
-    amplitudes = frequencies * np.exp(-((c.WAVE_LENGTH / speed * frequencies) ** 2) / 4)
-    angles = position[:, None] * frequencies
+    cycles = np.arange(1, c.WAVE_FREQUENCIES * speed + 1) / c.WAVE_PERIOD
+    fading = np.exp(-((np.pi * c.WAVE_LENGTH / speed * cycles) ** 2))
+    return _sinusoids(position, cycles, cycles * fading)
+
+
+def bands(position: FloatArray) -> Iterator[FloatArray]:
+    """Expand a gentle curve plus a cycle, for each band that the knots resolve.
+
+    A prior whose variance falls with frequency must grant a fast cycle far more variance at all
+    the slower ones. The evidence then prefers a flat line, even to a cycle that is plain to see.
+    """
+    slow, centre = np.arange(1, c.SLOW_FREQUENCIES + 1) / c.WAVE_PERIOD, c.FIRST_BAND
+    while c.BAND_KNOTS * centre <= len(position):
+        width = np.log(c.BAND_RATIO) * centre  # the way to the next band
+        count = int(width * c.WAVE_PERIOD) + 1
+        cycles = centre + np.arange(-count, count + 1) / c.WAVE_PERIOD
+        heights = np.exp(-(((cycles - centre) / width) ** 2))
+        heights /= np.linalg.norm(heights)
+        heights = np.concatenate([(slow[0] / slow) ** 2, heights, c.OVERTONE * heights])
+        yield _sinusoids(position, np.concatenate([slow, cycles, 2 * cycles]), heights)
+        centre *= c.BAND_RATIO
+
+
+def _sinusoids(position: FloatArray, cycles: FloatArray, amplitudes: FloatArray) -> FloatArray:
+    angles = 2 * np.pi * position[:, None] * cycles
     return np.concatenate([np.cos(angles) * amplitudes, np.sin(angles) * amplitudes], axis=1)

@@ -101,6 +101,7 @@ def average(
     own = likelihood.log_evidence(cavity.log_determinant, fit.squares) + log_occam
     straight = likelihood.log_evidence(0.0, cavity.squares)
     shapes = [shape for shape in shapes if not shape.faint or own - straight < constants.WEAK]
+    shapes = _promising(shapes, np.array([cavity.moments, fit.mean[columns]]) / fit.scales[columns])
     rivals = [
         _over_levels(cavity, likelihood, s.root / fit.scales[columns, None], signal) for s in shapes
     ]
@@ -130,6 +131,17 @@ def average(
     between += [weight**0.5 * r.spread for weight, r in zip(weights[1:], rivals, strict=True)]
     spread = np.hstack(between) * (gate / likelihood.variance(fit.squares)) ** 0.5
     return AveragedPrior(scales * prior, scales * np.hstack([root * (1 - gate) ** 0.5, spread]))
+
+
+def _promising(shapes: Sequence[Shape], moments: FloatArray) -> list[Shape]:
+    """Of the shapes that are `screened`, keep those that each row of `moments` has most of.
+
+    The rows are the cross-products of the columns with the response, and with the residuals.
+    """
+    screened = [shape for shape in shapes if shape.screened]
+    powers = np.array([((moments @ shape.root) ** 2).sum(axis=1) for shape in screened])
+    best = sorted(set(powers.argmax(axis=0))) if screened else []
+    return [shape for shape in shapes if not shape.screened] + [screened[j] for j in best]
 
 
 def _gate(log_bayes_factor: float) -> float:
