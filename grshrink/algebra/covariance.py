@@ -1,20 +1,23 @@
 """A covariance matrix held in factors, so that wide models never form it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 import scipy  # its sparse module then loads on first use
+from numpy.lib.stride_tricks import sliding_window_view
 
 from grshrink_bases.blocks import Block, FloatArray, IntArray, dense_all, multiply_all
+from grshrink_bases.errors import DataError
 
 from .sparse import SparseRoot
 
 #: A linear map of coefficients, applied to each column of a (p, k) matrix.
 Linear: TypeAlias = Callable[[FloatArray], FloatArray]
 
-_BATCH = 512
+_BATCH, _LARGEST_MATRIX = 512, 12_000
 #: The size of root from which `Covariance.compact` acts, the share of an average effect's variance
 #: that it may drop, and the columns that it always keeps.
 _MANY_LINKS, _NEGLIGIBLE_LINKS, _KEPT_LINKS = 2**20, 1e-4, 3
@@ -106,6 +109,11 @@ class Covariance:
 
     def matrix(self, linear: Linear) -> FloatArray:
         """Form the covariance matrix of ``linear(coefficients)``."""
+        if self.levels and (count := len(linear(self.root[:, :1]))) > _LARGEST_MATRIX:
+            raise DataError(
+                f"A covariance matrix of {count:,} coefficients is over the limit of "
+                f"{_LARGEST_MATRIX:,}. Use bse, or t_test and f_test for combinations of a few."
+            )
         images = ((sign, linear(factor)) for sign, factor in self._factors(linear))
         return np.asarray(sum(sign * (image @ image.T) for sign, image in images))
 
@@ -129,6 +137,28 @@ class Covariance:
         rows = dense_all(blocks)
         uninformed = rows**2 @ self.diagonal - squared_lengths(rows @ self.deflation)
         return np.asarray(total + np.maximum(uninformed, 0))
+
+    def row_sampler(
+        self, size: int, rng: np.random.Generator
+    ) -> Callable[[Sequence[Block]], FloatArray]:
+        """Make `size` draws, and give the map from rows' blocks to their values, (n, size).
+
+        No level's effects are written out. Each reads its own stretch of one stream of normals.
+        """
+        levels = self.levels
+        if levels is None or self.diagonal is not None:
+            return partial(multiply_all, coefficients=self.sample(size, rng))
+        normals = rng.standard_normal((self.root.shape[1], size))
+        crossed = levels.crossed @ rng.standard_normal((len(levels.crossed), size))
+        stream = sliding_window_view(rng.standard_normal(levels.own.shape[1] + size), size)
+
+        def at(blocks: Sequence[Block]) -> FloatArray:
+            rows = levels.at_rows(blocks)
+            used = np.unique(rows.own.indices)
+            effects = rows.own[:, used] @ stream[used] + rows.reach @ crossed
+            return np.asarray(multiply_all(blocks, self.root) @ normals + effects)
+
+        return at
 
     def sample(self, size: int, rng: np.random.Generator) -> FloatArray:
         """Draw from the normal distribution with mean zero and this covariance: (p, size)."""

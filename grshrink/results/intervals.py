@@ -1,11 +1,13 @@
 """Intervals for linear functions of the coefficients, from a covariance or from draws."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
 from scipy import special
 
-from grshrink_bases.blocks import FloatArray
+from grshrink_bases.blocks import Block, FloatArray, multiply_all
 from grshrink_bases.errors import GRShrinkError
 
 from .record import Record
@@ -52,10 +54,25 @@ def sample(record: Record, size: int, seed: int) -> FloatArray:
     rng = np.random.default_rng(seed)
     if (draws := pooled_draws(record)) is not None:
         return draws[:, rng.choice(draws.shape[1], size, replace=size > draws.shape[1])]
-    deviations = record.covariance.sample(size, rng)
-    if np.isfinite(record.sigma_dof):
-        deviations *= np.sqrt(record.sigma_dof / rng.chisquare(record.sigma_dof, size))
-    return record.mean[:, None] + deviations
+    return record.mean[:, None] + record.covariance.sample(size, rng) * _scales(record, size, rng)
+
+
+def _scales(record: Record, size: int, rng: np.random.Generator) -> FloatArray | float:
+    """Draw what turns normal deviations into Student's."""
+    dof = record.sigma_dof
+    return np.sqrt(dof / rng.chisquare(dof, size)) if np.isfinite(dof) else 1.0
+
+
+def simulated_rows(record: Record) -> Callable[[Sequence[Block]], FloatArray]:
+    """Give the map from rows' blocks to their products with `simulated_errors`, or the like."""
+    if record.draws is not None:
+        return partial(multiply_all, coefficients=simulated_errors(record))
+    rng = np.random.default_rng(0)
+    draw, scales = (
+        record.covariance.row_sampler(SIMULATIONS, rng),
+        _scales(record, SIMULATIONS, rng),
+    )
+    return lambda blocks: draw(blocks) * scales
 
 
 def simulated_errors(record: Record) -> FloatArray:

@@ -12,7 +12,7 @@ from scipy import special
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
 
-from ..reduction.residuals import chunk_rows, evaluation_cost, fitted, linear_predictor
+from ..reduction.residuals import chunk_rows, evaluation_cost, fitted
 from . import intervals
 from .query import Query, error_variances, forecasting
 from .random import between_levels, level_dof
@@ -150,12 +150,11 @@ class Prediction:
         return np.asarray(misses + np.sqrt(between)[:, None] * normals)
 
     def _band(self, obs: bool, alpha: float) -> FloatArray:
-        record, errors = self._record, intervals.simulated_errors(self._record)
+        record, size = self._record, intervals.SIMULATIONS
+        errors = intervals.simulated_rows(record)
 
         def largest(table: Table) -> FloatArray:
-            values = linear_predictor(self._design, errors, table) + self._misses(
-                table, errors.shape[1]
-            )
+            values = errors(self._design.blocks(table)) + self._misses(table, size)
             variances = _variances(record, table)
             if obs:
                 assert table.weights is not None
@@ -167,7 +166,7 @@ class Prediction:
             return intervals.largest_errors(values, np.sqrt(variances))
 
         rows = (self._with_errors if obs else self._query).rows
-        worst = rows.reduce(largest, lambda a, b: np.maximum(a, b), chunk_rows(errors.shape[1]))
+        worst = rows.reduce(largest, lambda a, b: np.maximum(a, b), chunk_rows(size))
         se = self.se_obs if obs else self.se_mean
         return intervals.simultaneous(self.predicted_mean, se, worst, alpha)
 

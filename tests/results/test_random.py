@@ -79,6 +79,12 @@ def test_a_new_level_adds_the_variance_between_levels(slopes):
     assert (np.diff(new.conf_int(simultaneous=True)) > np.diff(new.conf_int())).all()
 
 
+def test_a_simultaneous_band_holds_draws_of_the_levels_lines(slopes):
+    lower, upper = slopes.get_prediction(SLEEP).conf_int(simultaneous=True).T
+    draws = slopes.sample(4000, SLEEP, seed=1).to_numpy()
+    assert ((lower < draws) & (draws < upper)).all(axis=1).mean() == pytest.approx(0.95, abs=0.015)
+
+
 @pytest.mark.parametrize("prior", ["adaptive", "bgr1", "bma"])
 def test_prediction_intervals_hold_the_rows_of_new_levels(prior):
     rng, g = np.random.default_rng(0), np.arange(3000) // 5

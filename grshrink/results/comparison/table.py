@@ -110,7 +110,7 @@ def _describe(results: FitResults) -> "dict[str, pd.Series[float]]":
     plain = [
         column
         for term, columns in zip(design.terms, design.parameter_slices, strict=True)
-        if term.parametric
+        if term.parametric and not term.levelwise
         for column in range(columns.start, columns.stop)
     ]
     names = [design.parameter_names[column] for column in plain]
