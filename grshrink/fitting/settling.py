@@ -31,8 +31,7 @@ class Settled(NamedTuple):
 
     @property
     def evidence(self) -> float:
-        """The log evidence, less what fitting the noise cost."""
-        return search.evidence_of(self.posterior) - self.current.charge
+        return search.evidence_of(self.posterior)
 
 
 def settle(

@@ -109,11 +109,16 @@ VARIANCE_SPLINES = 14
 #: No row is taken to have less than this share of the mean variance: a run of equal responses
 #: would otherwise have infinite weight.
 LEAST_VARIANCE = 1e-4
+#: The variance takes this many steps. The first adds this share of the mean to each squared error
+#: before taking its log, since exact zeros would otherwise pass for silence.
+VARIANCE_STEPS, QUIET = 3, 0.01
 #: The variance is held level over this share of the rows at each extreme, where a few rows' errors
 #: would otherwise set their own weights.
 VARIANCE_TRIM = 0.01
 #: A wild row is this many sd out. Normal errors lose a thousandth of their variance there.
 WILD = 3.5
+#: Up to this many wild rows on one side are outliers. More are a tail, which the mean includes.
+LONE = 2.0
 #: The noise is learnt at most this often. It has settled when the log weights move by less than
 #: the first sd, and the bases start again when by more than the second.
 NOISE_ROUNDS, NOISE_SETTLED, NOISE_UPSET = 5, 0.15, 0.5

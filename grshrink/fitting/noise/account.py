@@ -20,7 +20,7 @@ def final_noise(posterior: Posterior, current: Steering) -> tuple[Noise, dict[st
     informed = errors.information > 0
     variances = Noise(variance).variances(errors.table, errors.mean)[informed]
     standardised = errors.values[informed] / np.sqrt(variances)
-    wild = np.mean(np.abs(standardised) > weighting.bound) if weighting else 0.0
+    wild = np.mean(np.abs(standardised) > weighting.tails.wild) if weighting else 0.0
     shape = shape_of(standardised / posterior.sigma, current.redundancy)
 
     found = []
@@ -31,7 +31,7 @@ def final_noise(posterior: Posterior, current: Steering) -> tuple[Noise, dict[st
     if wild:
         count = round(wild * posterior.problem.nobs)
         about = "about " * (len(informed) < posterior.problem.nobs)
-        found.append(f"{about}{count} wild row{'s' * (count > 1)}, whose pull is limited")
+        found.append(f"{about}{count} wild row{'s' * (count > 1)}")
     if shape is not None:
         low, high = np.interp([-1.96, 1.96], SCORES, shape)
         found.append(f"not normal: 95% of errors lie from {low:.1f} to {high:+.1f} sd")

@@ -1,4 +1,4 @@
-"""Each row's error as the other rows see it, and what those errors say of wild rows and shape."""
+"""Each row's error as the other rows see it, and the shape of those errors."""
 
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ class Errors(NamedTuple):
 
     table: Table
     mean: FloatArray  #: the fitted values
+    left_out: FloatArray  #: the residuals before that scaling
     values: FloatArray
     #: The share of each that is the row's own error, and not the fit's: 0 for a row fitted alone.
     information: FloatArray
@@ -40,35 +41,8 @@ class Errors(NamedTuple):
         errors, alone = residuals(fit.design, fit.mean, table), left <= ALONE
         values = errors * np.sqrt(weights / (left * (left + full))) * ~alone
         assert table.response is not None
-        return cls(table, table.response - errors, values, left / (left + full) * ~alone)
-
-
-def robust_scale(errors: FloatArray, nobs: int) -> tuple[float, float]:
-    """Give the sd of some `errors` with the wild ones pulled in, and the size where that begins.
-
-    This is Huber's proposal 2, but at most √n of the model's n rows may be wild. Any more are a
-    part of the distribution, as the claims are among a majority of zeros.
-    """
-    squares = errors**2
-    rank = min(int(len(squares) * (1 - nobs**-0.5)), len(squares) - 1)
-    least = bound = float(np.partition(squares, rank)[rank])
-    for _ in range(100):
-        variance = float(np.minimum(squares, bound).mean())
-        if (following := constants.WILD**2 * variance) <= 1.001 * bound:
-            break
-        bound = following
-    return variance**0.5, max(following, least) ** 0.5
-
-
-def has_wild_rows(errors: FloatArray, scale: float, dof: float) -> bool:
-    """Whether the largest error is one that normal errors would hardly ever show."""
-    chance = constants.FALSE_ALARM / (2 * len(errors))
-    return bool(np.abs(errors).max() > -scale * special.stdtrit(dof, chance))
-
-
-def trust(errors: FloatArray, bound: float) -> FloatArray:
-    """Give each row's share of its weight. Beyond `bound`, the farther out, the less it pulls."""
-    return np.asarray((bound / np.maximum(np.abs(errors), bound)) ** 4).clip(1e-30)
+        information = left / (left + full) * ~alone
+        return cls(table, table.response - errors, errors / left, values, information)
 
 
 def shape_of(errors: FloatArray, redundancy: float) -> FloatArray | None:

@@ -20,6 +20,7 @@ from ...priors import constants
 from ...problem import Posterior
 from ...reduction.residuals import chunk_rows, evaluation_cost
 from .steering import Steering, Weighting
+from .tails import one_sidedness
 
 
 class Excess(NamedTuple):
@@ -31,16 +32,12 @@ class Excess(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows, weighting: Weighting, bound: float) -> "Excess":
-        """Average the standardised errors' parts beyond ±`bound`, and shrink by Mallows' rule.
-
-        A lone outlier, or symmetric ones, then leave nothing to share, and a skewed tail nearly
-        all.
-        """
+        """Average the standardised errors' parts beyond ±`bound`, so far as they are a tail."""
         size = chunk_rows(evaluation_cost(weighting.fit.design))
         total, squares, deviations = rows.reduce(
             partial(_beyond, weighting, bound), operator.add, size
         )
-        kept = max(1 - squares / total**2, 0) if total else 0.0
+        kept = one_sidedness(total, squares)
         return cls(bound, kept * total / deviations, float(np.sqrt(kept * squares)) / deviations)
 
 
@@ -67,8 +64,7 @@ def estimate_mean(steered: Posterior, current: Steering) -> tuple[Posterior, Ste
     assert current.weighting is not None
     problem, table = steered.problem, current.working.plain.sample
     weighting = replace(current.weighting, fit=steered.linear.without_leverage())
-    leverage = max(steered.term_edf.sum(), 1) / problem.nobs
-    bound = max(weighting.bound, constants.PULL * weighting.scale / np.sqrt(leverage))
+    bound = weighting.tails.gross
     excess = Excess(bound) if np.isinf(bound) else Excess.of(problem.rows, weighting, bound)
     current = replace(current, weighting=weighting)
     if weighting.variance is None or current.working is not current.independent:

@@ -1,7 +1,7 @@
 """The rounds in which the default prior learns its bases and variances beside the noise.
 
 A prior that can be rough anywhere explains any noise that it does not expect as signal. So each row
-is weighted by the variance that the last round's errors show, and a wild row by far less.
+is weighted by the variance that the last round's errors show, and a wild row is pulled in.
 """
 
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,6 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
@@ -22,8 +21,9 @@ from ...reduction.sampling import as_rows
 from ...reduction.working import WorkingRows
 from ..reweighting import Reweighting
 from ..series.search import Correlation
-from .errors import Errors, has_wild_rows, robust_scale, trust
+from .errors import Errors
 from .model import Noise, Variance
+from .tails import Tails
 from .variance import learn_variance, screened
 
 
@@ -33,8 +33,7 @@ class Weighting:
 
     fit: LinearFit
     variance: Variance | None = None
-    scale: float = 1.0  #: the sd of the rows that are not wild, where the variance is 1
-    bound: float = np.inf  #: the size of error, in the same units, from which a row is wild
+    tails: Tails = field(default_factory=Tails)
 
     def standardised(self, table: Table) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Give the rows' fitted values, their precisions, and their residuals times its root."""
@@ -47,15 +46,14 @@ class Weighting:
         return mean, precisions, errors * np.sqrt(precisions)
 
     def __call__(self, table: Table) -> FloatArray:
-        _, precisions, errors = self.standardised(table)
-        weights = precisions if np.isinf(self.bound) else precisions * trust(errors, self.bound)
-        assert table.response is not None
-        return np.column_stack([table.response, weights])
+        mean, precisions, errors = self.standardised(table)
+        response = mean + errors * self.tails.kept(errors) / np.sqrt(precisions)
+        return np.column_stack([response, precisions * self.tails.trust(errors)])
 
 
 @dataclass(frozen=True, eq=False)
 class Steering(Reweighting):
-    """One round. `variances` and `trust` are those of the plain rows' sample."""
+    """One round. `variances`, `kept` and `trust` are those of the plain rows' sample."""
 
     independent: WorkingRows  #: the working rows before any whitening
     correlation: Correlation | None = None
@@ -63,6 +61,7 @@ class Steering(Reweighting):
     only_wild: bool = False  #: whether the variance is held constant for now
     weighting: Weighting | None = None  #: None while the noise is constant
     variances: FloatArray | float = 1.0
+    kept: FloatArray | float = 1.0
     trust: FloatArray | float = 1.0
     power: float = 1.0  #: of the noise's variances, in `variances`
     count: int = 0
@@ -77,12 +76,6 @@ class Steering(Reweighting):
     @property
     def variance(self) -> Variance | None:
         return self.weighting.variance if self.weighting else None
-
-    @property
-    def charge(self) -> float:
-        """What the log evidence owes for the choice of wild rows."""
-        share = float(np.mean(np.asarray(self.trust) < 1))
-        return self.working.rows.nobs * float(special.entr(share) + special.entr(1 - share))
 
     @property
     def redundancy(self) -> float:
@@ -108,66 +101,80 @@ class Steering(Reweighting):
         if not self.learns or self.count >= constants.NOISE_ROUNDS:
             return None
         following = self.relearnt(posterior)
-        weights = [each.trust / each.variances for each in (self, following)]
-        ratios = np.log(np.clip(weights[1], 1e-8, None) / np.clip(weights[0], 1e-8, None))
-        change = max(
-            np.std(ratios), np.max(np.abs(np.sqrt(self.trust) - np.sqrt(following.trust))) / 2
-        )
-        if change < constants.NOISE_SETTLED and (self.weighting is None) == (
-            following.weighting is None
-        ):
+        if self.weighting is None or following.weighting is None:
+            change = 0.0 if self.weighting is following.weighting else np.inf
+        else:
+            scales = self.weighting.tails.scale / following.weighting.tails.scale
+            change = max(
+                float(np.std(np.log(self.variances / following.variances))),
+                float(np.max(np.abs(self.kept - following.kept))),
+                abs(np.log(scales)),
+            )
+        if change < constants.NOISE_SETTLED:
             return None
-        upset = self.provisional and (self.weighting is None or change > constants.NOISE_UPSET)
+        upset = self.provisional and change > constants.NOISE_UPSET
         return replace(following, count=self.count + 1, afresh=upset)
 
     def relearnt(self, posterior: Posterior) -> Self:
         """Give the round that the errors of `posterior` call for."""
-        plain, problem = self.working.plain, posterior.problem
-        dof = problem.nobs - posterior.term_edf.sum()
-        constant = replace(self, independent=plain, weighting=None, variances=1.0, trust=1.0)
-        if not has_noise_to_see(posterior):
-            return constant.correlated(self.correlation)
+        plain = self.working.plain
+        weighting = self._weighting(posterior) if has_noise_to_see(posterior) else None
+        if weighting is None:
+            constant = replace(
+                self, independent=plain, weighting=None, variances=1.0, kept=1.0, trust=1.0
+            )
+            return constant.correlated(self.correlation) if self.weighting else self
         errors = self.errors(posterior)
-        informed = errors.information > 0
-        scale, bound = robust_scale(errors.values[informed], problem.nobs)
-        variance = None
-        variances: FloatArray = np.ones(len(informed))
-        if (
-            not self.only_wild
-            and scale > 1e3 * problem.least_sigma
-            and (design := screened(problem.design, errors, bound, self.redundancy))
-        ):
-            variance = learn_variance(design, errors, problem.nobs, self.redundancy)
-            variances = variance.of(errors.table, errors.mean)
-        standardised = errors.values / np.sqrt(variances)
-        scale, bound = robust_scale(standardised[informed], problem.nobs)
-        # Under a strong correlation, a whole series can lie far from its mean.
-        floor = posterior.sigma if self.correlation else 1e3 * problem.least_sigma
-        wild = has_wild_rows(standardised, max(scale, floor), dof)
-        if len(informed) < problem.nobs:  # a wild row outside the sample shows in σ
-            wild |= self.weighting is not None or posterior.sigma > scale * (
-                1 + 4 / np.sqrt(len(informed) / self.redundancy)
-            )
-        if variance is None and not wild:
-            return self if self.weighting is None else constant.correlated(self.correlation)
-        bound = max(bound, constants.WILD * floor) if wild else np.inf
-        weighting = Weighting(posterior.linear.without_leverage(), variance, scale, bound)
-        shares = trust(standardised, bound) if wild else 1.0
-        if len(informed) == problem.nobs:
-            table = errors.table
-            weights = shares / variances * (1 if table.weights is None else table.weights)
-            rows = plain.rows if plain.rows.in_memory else as_rows(table)
-            working = WorkingRows(
-                rows.transform(partial(replace, weights=weights)), plain.shift, plain
-            )
-        else:
-            working = plain.reweighted(
-                weighting, plain.shift, chunk_rows(evaluation_cost(problem.design))
-            )
-        following = replace(
-            self, independent=working, weighting=weighting, variances=variances, trust=shares
+        table, variances = (
+            errors.table,
+            Noise(weighting.variance).variances(errors.table, errors.mean),
         )
-        return following.correlated(self.correlation)
+        standardised = errors.values / np.sqrt(variances)
+        kept, trust = weighting.tails.kept(standardised), weighting.tails.trust(standardised)
+        if len(table) == plain.rows.nobs:  # so every row can be judged by its left-out error
+            assert table.response is not None
+            response = table.response - (1 - kept) * errors.left_out
+            weights = trust / variances * (1 if table.weights is None else table.weights)
+            rows = plain.rows if plain.rows.in_memory else as_rows(table)
+            rows = rows.transform(partial(replace, response=response, weights=weights))
+            working = WorkingRows(rows, plain.shift, plain)
+        else:
+            size = chunk_rows(evaluation_cost(posterior.design))
+            working = plain.reweighted(weighting, plain.shift, size)
+        return replace(
+            self,
+            independent=working,
+            weighting=weighting,
+            variances=variances,
+            kept=kept,
+            trust=trust,
+        ).correlated(self.correlation)
+
+    def _weighting(self, posterior: Posterior) -> Weighting | None:
+        """Learn the variance and the tails: None for one variance and no wild row."""
+        problem, errors, edf = posterior.problem, self.errors(posterior), posterior.term_edf.sum()
+        leverage, least, variance = max(edf, 1) / problem.nobs, 1e3 * problem.least_sigma, None
+        informed, standardised = errors.information > 0, errors.values
+        tails = Tails.of(standardised[informed], leverage, least)
+        if not self.only_wild and tails.scale > least:
+            design = screened(problem.design, errors, tails.wild, self.redundancy)
+            variance = learn_variance(design, errors, leverage, self.redundancy) if design else None
+        if variance:
+            standardised = standardised / np.sqrt(variance.of(errors.table, errors.mean))
+        if variance or self.correlation:
+            # Under a strong correlation, a whole series can lie far from its mean.
+            tails = Tails.of(
+                standardised[informed], leverage, posterior.sigma if self.correlation else least
+            )
+        wild = tails.are_reached(standardised, problem.nobs - edf)
+        if len(informed) < problem.nobs:  # a wild row outside the sample shows in σ
+            margin = 1 + 4 * np.sqrt(self.redundancy / len(informed))
+            wild |= self.weighting is not None or posterior.sigma > margin * tails.scale
+        if not (variance or wild):
+            return None
+        return Weighting(
+            posterior.linear.without_leverage(), variance, tails if wild else Tails(tails.scale)
+        )
 
 
 def has_noise_to_see(posterior: Posterior) -> bool:

@@ -18,13 +18,13 @@ from ...problem import Problem
 from ...reduction.residuals import linear_predictor, shifted
 from ...reduction.sampling import as_rows
 from ...reduction.working import WorkingRows
-from .errors import Errors, robust_scale
+from .errors import Errors
 from .model import Variance
+from .tails import Tails
 
 FITTED = "fitted mean"
 #: The screen compares the errors' sizes in halves, quarters and sixteenths of each variable.
 _BINS = (2, 4, 16)
-_STEPS = 3
 
 
 def _candidates(design: Design, table: Table, offset: bool) -> dict[str, Term | Numbers]:
@@ -100,35 +100,30 @@ def screened(design: Design, errors: Errors, bound: float, redundancy: float) ->
     return replace(design, terms=tuple(terms))
 
 
-def learn_variance(design: Design, errors: Errors, nobs: int, redundancy: float) -> Variance:
+def learn_variance(design: Design, errors: Errors, leverage: float, redundancy: float) -> Variance:
     """Fit the log variance on `design`, by a few steps of a gamma regression's Fisher scoring.
 
-    The first step regresses the logs of the errors' sizes, which crosses any range of variances
-    at once. The later ones pull wild rows in, so that no single row makes a loud stretch.
+    The first step regresses the logs of the squared errors, which crosses a wide range of variances
+    at once. The later ones pull gross errors in, so that no single row makes a loud stretch.
     """
-    table = replace(
-        Variance.table_for(errors.table, errors.mean, False), weights=errors.information.clip(1e-6)
-    )
-    sizes, informed = np.abs(errors.values), errors.information > 0
-    unit = robust_scale(sizes[informed], nobs)[0]
-    sizes = sizes / unit
-    floor = constants.LEAST_VARIANCE
-    response = np.log(sizes**2 + floor)
+    table = Variance.table_for(errors.table, errors.mean, False)
+    table, informed = replace(table, weights=errors.information.clip(1e-6)), errors.information > 0
+    values = errors.values / Tails.of(errors.values[informed], leverage).scale
+    response = np.log(values**2 + constants.QUIET)
     start: tuple[FloatArray, ...] = ()
-    for _ in range(_STEPS):
+    for _ in range(constants.VARIANCE_STEPS):
         working = WorkingRows(as_rows(replace(table, response=response)), float(response.mean()))
         problem = Problem(working, design, frozenset({0}), start=start)
         if redundancy > 1:
             problem = replace(problem, sigma=float(response.std() * redundancy**0.5) or None)
         fit = Adaptive().posterior(problem)
         logs, start = linear_predictor(design, fit.mean, table), fit.estimate.start
-        scale, bound = robust_scale((sizes / np.exp(logs / 2))[informed], nobs)
-        pulled = (sizes / np.exp(logs / 2)).clip(max=bound) ** 2
-        level = 2 * np.log(scale + 1e-150)
-        response = logs + level + pulled / (pulled[informed].mean() + 1e-150) - 1
+        ratios = values / np.exp(logs / 2)
+        squares = np.minimum(np.abs(ratios), Tails.of(ratios[informed], leverage).gross) ** 2
+        level = squares[informed].mean() + 1e-150
+        response = logs + np.log(level) + squares / level - 1
     low, high = np.quantile(logs, [constants.VARIANCE_TRIM, 1 - constants.VARIANCE_TRIM])
     average = np.log(np.mean(np.exp(logs.clip(low, high))))
-    limits = max(low - average, np.log(floor)), high - average
-    return Variance(
-        design, shifted(design, fit.mean, average), limits, float(fit.term_edf.sum()) - 1
-    )
+    limits = max(low - average, np.log(constants.LEAST_VARIANCE)), high - average
+    edf = float(fit.term_edf.sum()) - 1
+    return Variance(design, shifted(design, fit.mean, average), limits, edf)
