@@ -8,6 +8,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import grshrink
 from grshrink import GRShrink, GRShrinkError, compare, cross_validate, datasets, priors
@@ -209,3 +210,28 @@ def test_the_seed_alone_fixes_the_folds_whatever_holds_the_data():
 def test_a_bad_option_is_named(options, message):
     with pytest.raises(GRShrinkError, match=message):
         cross_validate("medv ~ rm", BOSTON, **{"priors": "ols"} | options)
+
+
+def test_a_line_is_tested_against_its_curve_under_a_robust_covariance(survey):
+    def pvalue(x):
+        models = (GRShrink.from_formula(f"y ~ {t}", survey) for t in (x, f"s({x})"))
+        return compare([model.fit(cov_type="HC3") for model in models]).loc["test"].iat[3, 1]
+
+    assert pvalue("x") < 0.05 < pvalue("u")
+
+
+def test_families_compare_by_aic_unless_one_is_discrete_and_one_is_not():
+    counts = BOSTON.assign(y=BOSTON.medv.round())
+    families = "poisson", "negative_binomial", "gamma"
+    poisson, spread, gamma = (fit("y ~ rm", counts, family=family) for family in families)
+    with pytest.warns(UserWarning, match="log evidence, because .* different families"):
+        assert list(compare([poisson, spread]).loc["fit", "AIC"]) == [poisson.aic, spread.aic]
+    with pytest.warns(UserWarning, match="a discrete and a continuous family"):
+        assert compare([poisson, gamma]).loc["fit", "AIC"].isna().all()
+
+
+def test_nested_logistic_fits_get_the_likelihood_ratio_test():
+    formulas = "chas ~ rm", "chas ~ rm + nox + dis"
+    table = compare([fit(formula, prior="ols", family="binomial") for formula in formulas])
+    small, large = (smf.logit(formula, BOSTON).fit(disp=0).llf for formula in formulas)
+    assert table.loc["test"].iat[3, 1] == pytest.approx(stats.chi2.sf(2 * (large - small), 2))

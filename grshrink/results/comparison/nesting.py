@@ -12,11 +12,12 @@ from grshrink_formulas import Term
 from ...inference.significance import Test, tail, wald
 from ..overall import OverallResults
 from ..record import Record
+from .bends import bend_test
 from .criteria import likelihood_obstacle, same_family
 
 
 def nested_test(one: OverallResults, other: OverallResults) -> Test | None:
-    """Test the smaller of two fits against the larger. None if neither lies within the other."""
+    """Test the smaller of two fits against the larger. None if they have no such test."""
     forward, backward = _within(one.record, other.record), _within(other.record, one.record)
     if forward == backward or likelihood_obstacle(one, other):
         return None
@@ -33,7 +34,13 @@ def nested_test(one: OverallResults, other: OverallResults) -> Test | None:
         if len(added) == 1 or not (independent and all(terms[at].plain for at in added)):
             return _term_tests(large, added)
     columns = sum(record.term_columns[at] for at in added if terms[at].plain)
-    return _deviance_test(small, large, columns) if independent else None
+    if independent:
+        return _deviance_test(small, large, columns)
+    lines = [term for term in small.record.design.terms if term.columnwise]
+    bent = (
+        terms[at].by is None and any(_is_special_case(x, terms[at]) for x in lines) for at in added
+    )
+    return _least([bend_test(record, at) for at in added]) if added and all(bent) else None
 
 
 def _key(term: Term) -> tuple[str, ...]:
@@ -107,8 +114,12 @@ def _wald_test(record: Record, positions: list[int]) -> Test:
 
 
 def _term_tests(results: OverallResults, positions: list[int]) -> Test:
-    """Take the most significant of these terms' own tests, with Bonferroni's correction."""
     findings = results.findings
-    at = positions[np.nan_to_num(findings.term_pvalue[positions], nan=2).argmin()]
-    pvalue = np.minimum(findings.term_pvalue[at] * len(positions), 1)
-    return Test(findings.term_statistic[at], findings.term_dof[at], pvalue)
+    columns = findings.term_statistic, findings.term_dof, findings.term_pvalue
+    return _least([Test(*(each[at] for each in columns)) for at in positions])
+
+
+def _least(tests: list[Test]) -> Test:
+    """Take the most significant of some tests, with Bonferroni's correction."""
+    best = min(tests, key=lambda test: float(np.nan_to_num(test.pvalue, nan=2)))
+    return best._replace(pvalue=float(np.minimum(best.pvalue * len(tests), 1)))
