@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from grshrink_bases.blocks import FloatArray, dense_all, multiply
+from grshrink_bases.errors import DataError
 from grshrink_formulas import Design, Table, Term
+from grshrink_formulas.limits import MAX_COMPUTED_ENTRIES
 
 from ..reduction.residuals import evaluation_cost
 from .query import Query, forecasting
@@ -42,6 +44,12 @@ def contributions(record: Record, query: Query) -> pd.DataFrame:
 def design_matrix(record: Record, query: Query) -> FloatArray:
     """Give the columns whose coefficients are the reported ones."""
     design = record.extrapolation.design
+    plain = sum(term.width for term in design.terms if term.parametric)
+    if (size := max(query.rows.nobs, plain) * design.width) > MAX_COMPUTED_ENTRIES:
+        raise DataError(
+            f"The design matrix needs {size:,} values, over the limit of "
+            f"{MAX_COMPUTED_ENTRIES:,}. Ask for fewer rows at a time, or use contributions."
+        )
     return query.map(partial(_published, design, _PlainCoding(design)), design.width)
 
 
@@ -65,7 +73,7 @@ class _PlainCoding:
             units[self.intercept] += self.shifts[self.raw]
         report = design.report(units)[self.reported]
         plain = np.array_equal(report, np.eye(len(report)))
-        self.inverse = None if plain else np.linalg.pinv(report)
+        self.inverse = None if plain else np.linalg.solve(report @ report.T, report).T
 
     def __call__(self, raw: FloatArray) -> FloatArray:
         columns = raw[:, self.raw]

@@ -13,12 +13,13 @@ from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
 from grshrink_formulas import Design, Table
 from grshrink_formulas.terms.random import RandomTerm
 
-from ..reduction.residuals import chunk_rows, residuals
+from ..reduction.residuals import chunk_rows
 from . import intervals
 from .extrapolation import Extrapolation, FittedSmooth
 from .query import Query
 from .random import between_levels
 from .record import Record
+from .residuals import residuals
 
 STATISTICS = ("effect", "se", "lower", "upper", "simultaneous_lower", "simultaneous_upper")
 
@@ -65,7 +66,7 @@ def tabulate(
 
 
 def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
-    """Tabulate a term's variables, its effect, and that plus the residual, row by row."""
+    """Tabulate a term's variables, its effect, and that plus the working residual, row by row."""
     design, position = _fitted(record), record.design.find(name)
 
     def compute(table: Table) -> FloatArray:
@@ -76,10 +77,11 @@ def partial_residuals(record: Record, name: str, query: Query) -> pd.DataFrame:
         else:
             chosen, columns = _linear_map(record, position, block, table)
             effect = columns @ record.mean[chosen]
-        return np.column_stack([effect, effect + residuals(design, record.mean, table)])
+        return effect
 
-    values = query.rows.map(compute, chunk_rows(min(design.terms[position].width, 4096)))
-    statistics = pd.DataFrame(values, columns=["effect", "partial_residual"])
+    effect = query.rows.map(compute, chunk_rows(min(design.terms[position].width, 4096)))
+    errors = residuals(record, query._replace(complete=None, new=False), "working")
+    statistics = pd.DataFrame({"effect": effect, "partial_residual": effect + errors})
     return lined_up(joined(_variables(design, position, query.rows.table), statistics), query)
 
 

@@ -17,6 +17,7 @@ import pandas as pd
 from grshrink_bases.blocks import RUN, Banded, Block, FloatArray, IntArray, Patched, multiply_all
 from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas import Table
+from grshrink_formulas.limits import MANY_LEVELS
 
 from ..reduction.residuals import chunk_rows, evaluation_cost, shifted
 from .effects import joined
@@ -81,7 +82,7 @@ def _wanted(scenario: Scenario, variables: Any) -> dict[str, Any]:
             name
             for term in terms
             for name in term.variables
-            if not term.exchangeable or (scenario.has_slope(name) and not scenario.levels(name))
+            if not term.levelwise or (scenario.has_slope(name) and not scenario.levels(name))
         ]
     if not isinstance(variables, Mapping):
         variables = dict.fromkeys(
@@ -99,8 +100,13 @@ def _wanted(scenario: Scenario, variables: Any) -> dict[str, Any]:
 def _changes(given: Scenario, setting: dict[str, Any], name: str, values: Any) -> Iterator[_Change]:
     """Give a variable's slope, or the contrast of each of its values with the first."""
     scenario = given.at(setting) if setting else given
-    values = given.levels(name) if values is None else list(values)
-    if values is None and scenario.has_slope(name):
+    asked, values = values is not None, list(given.levels(name) or [] if values is None else values)
+    if len(values) > MANY_LEVELS and not asked:
+        raise GRShrinkError(
+            f"{name} has {len(values):,} levels, over the limit of {MANY_LEVELS:,}. Name those to "
+            f"compare: variables={{{name!r}: {values[:2]}}}."
+        )
+    if not values and scenario.has_slope(name):
         yield _Change(_SLOPE, *scenario.nudged(name))
         return
     first, *others = values or (given.frame[name].min(), given.frame[name].max())

@@ -101,7 +101,7 @@ class FitResults(CoefficientResults, RowResults):
         return effects.tabulate(self.record, term, data, points, alpha, order, along)
 
     def partial_residuals(self, term: str, data: Any = None) -> pd.DataFrame:
-        """Tabulate a term's effect plus the residual, on the training rows or on `data`."""
+        """Tabulate a term's effect plus the working residual, on the training rows or `data`."""
         query = self._query("partial_residuals", data, response=True)
         return effects.partial_residuals(self.record, term, query)
 
@@ -141,7 +141,7 @@ class FitResults(CoefficientResults, RowResults):
         Parameters
         ----------
         variables : a column's name, a list of them, or a dict of the values to contrast
-            By default, all that the terms read but the groups of random effects.
+            By default, all that the terms read but random groups and factors of over 1,000 levels.
         data : data frame, optional
             The rows to average over, in place of the training rows. Each counts equally.
         by : a column's name, or a list of them

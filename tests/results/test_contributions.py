@@ -55,3 +55,10 @@ def test_a_forecast_shows_what_it_carries_over(series):
 def test_arrays_in_give_an_array_out(survey):
     X = np.column_stack([survey.z, np.full(len(survey), 2.0), survey.u])
     assert_allclose(GRShrink(survey.y.to_numpy(), X).fit().design_matrix(X), X)
+
+
+def test_a_partial_residual_is_on_the_scale_of_the_link(survey):
+    results = GRShrink.from_formula("y ~ s(x) + z", survey, family="gamma").fit()
+    found = results.partial_residuals("x", survey.assign(z=survey.z.where(survey.index > 0)))
+    relative = survey.y / results.fittedvalues - 1
+    assert_allclose((found.partial_residual - found.effect)[1:], relative[1:])

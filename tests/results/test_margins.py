@@ -143,3 +143,16 @@ def test_groups_and_settings_label_their_rows(survey):
 def test_a_bad_request_is_named(survey, options, message):
     with pytest.raises(GRShrinkError, match=message):
         fit("y ~ sqrt(x) + z + g", survey).marginal_effects(**options)
+
+
+def test_a_factor_of_over_a_thousand_levels_is_contrasted_only_as_asked():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=2200), "g": np.arange(2200) % 1100})
+    results = fit("y ~ x + C(g)", data.assign(y=data.x + data.g % 2 + rng.normal(size=2200)))
+    assert list(results.marginal_effects().index) == ["x"]
+    with pytest.raises(GRShrinkError, match=r"variables={'g': \[0, 1\]}"):
+        results.marginal_effects("g")
+    found = results.marginal_effects({"g": [0, 1]}).effect["g"]
+    assert found == pytest.approx(results.params["C(g)[T.1]"])
+    matrix = results.design_matrix(data[:5])
+    assert_allclose(matrix @ results.params, results.predict(data[:5]))
