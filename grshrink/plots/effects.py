@@ -1,12 +1,13 @@
 """A panel for each term's partial effect."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.errors import GRShrinkError, unknown
+from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
 from grshrink_formulas import Term
 
 from ..results import FitResults
@@ -124,10 +125,11 @@ def _tables(
         points = min(max(200, 4 * term.basis.width), 2000)
     if term.columnwise and (term.bounds == ((0, 1),) if rows is None else rows[0].nunique() == 2):
         points = 2
-    by_level = bool(term.basis and term.categories)
+    table, by_level = None, bool(term.basis and term.categories)
     if by_level:
-        table = Levels.of(results.record, term.name).curves(alpha)
-    else:
+        with suppress(FormulaError):  # the levels' means depend on a third variable
+            table = Levels.of(results.record, term.name).curves(alpha)
+    if table is None:
         table = results.partial_effect(term.name, points=points, alpha=alpha)
     table = _numbered(table, len(STATISTICS))
     if rows is not None and term.basis is not None and term.basis.repeats and len(term.axes) == 1:

@@ -160,7 +160,7 @@ def _axis(design: Design, position: int, along: str | None) -> int:
 def _main_effect(design: Design, position: int) -> int | None:
     """Find the slope that a numeric `by` brought, about which its coefficient varies."""
     term = design.terms[position]
-    if term.by is None:
+    if term.by is None or not term.numbers:
         return None
     slopes = (j for j, each in enumerate(design.terms) if each.name == term.by)
     return next((j for j in slopes if design.terms[j].columnwise), None)

@@ -16,7 +16,7 @@ import pandas as pd
 from grshrink_bases.blocks import FloatArray, IntArray, Mask, dense
 from grshrink_bases.errors import FormulaError, GRShrinkError, unknown
 from grshrink_formulas import Design, Table, Term
-from grshrink_formulas.expressions.tree import columns_of
+from grshrink_formulas.expressions.tree import Name, columns_of
 from grshrink_formulas.frames.columns import Labels
 from grshrink_formulas.terms.term import Category
 
@@ -69,19 +69,21 @@ class Levels:
             raise GRShrinkError(f"{self.term.by} has no level {level!r}. It has {levels[:20]}.")
         return levels.index(level)
 
-    def _factors(self, term: Term) -> list[Category]:
-        """List those of a term's factors that the level settles."""
-        design = self.record.design
-        own = set(_columns(design, self.term.categories[0]))
-        return [each for each in term.categories if set(_columns(design, each)) <= own]
+    @cached_property
+    def _factor(self) -> list[str]:
+        """Name the columns of the data that make up the ``by`` factor."""
+        return _columns(self.record.design, self.term.categories[0])
+
+    def _settles(self, category: Category) -> bool:
+        return set(_columns(self.record.design, category)) <= set(self._factor)
 
     def positions(self, *, shared: bool) -> list[int]:
         """List the terms that differ between levels and, with `shared`, the other fixed ones."""
         return [
             at
             for at, term in enumerate(self.record.design.terms)
-            if (self._factors(term) or shared)
-            and (not term.exchangeable or self._factors(term) == list(term.categories))
+            if (shared or not set(self._factor).isdisjoint(term.variables))
+            and (not term.exchangeable or all(map(self._settles, term.categories)))
         ]
 
     def chosen(self, positions: list[int]) -> IntArray:
@@ -89,49 +91,65 @@ class Levels:
 
     def rows(self, positions: list[int], code: int) -> tuple[FloatArray, FloatArray]:
         """Give these terms' raw columns for a level, and the variance that forecasting adds."""
-        design, count = self.record.extrapolation.design, len(self.table)
-        labels, blocks, added = list(self.table.labels), [], np.zeros(count)
+        design, (table, settled) = self.record.extrapolation.design, self._at_level(code)
+        blocks, added = [], np.zeros(len(table))
         for at in positions:
-            term, factors = design.terms[at], self._factors(design.terms[at])
-            codes = {each.slot: self._code_in(each, code) for each in factors}
-            numbers = {each.name for each in (*term.axes, *term.numbers)}
-            if term.variables and numbers <= self.evaluated and factors == list(term.categories):
-                for each in factors:
-                    labels[each.slot] = Labels(
-                        np.full(count, codes[each.slot], np.int32), each.levels
-                    )
-                table = replace(self.table, labels=tuple(labels))
+            term = design.terms[at]
+            if term.variables and _reads(term) <= settled | self.evaluated:
                 blocks.append(dense(term.block(table)))
                 added += term.variance(table) if isinstance(term, FittedSmooth) else 0
             else:
-                self._check_averaging(term, factors)
-                average = _average(term, self.record.column_means[design.slices[at]], codes)
-                blocks.append(np.tile(average, (count, 1)))
+                blocks.append(np.tile(self._average(at, table, settled), (len(table), 1)))
         return np.hstack(blocks), added
 
-    def _code_in(self, category: Category, code: int) -> int:
-        """Find the level in another spelling of the factor, or in one of those that it crosses."""
-        design, own = self.record.design, self.term.categories[0]
-        columns, wanted = _columns(design, own), _columns(design, category)
-        label, parts = str(own.levels[code]), str(own.levels[code]).split(":")
-        if wanted != columns and len(parts) == len(columns):
-            label = ":".join(parts[columns.index(name)] for name in wanted)
-        levels = list(map(str, category.levels))
-        if label not in levels:
-            raise FormulaError(
-                f"Cannot match the levels of {own.name} to those of {category.name}."
-            )
-        return levels.index(label)
+    def _at_level(self, code: int) -> tuple[Table, set[str]]:
+        """Set each variable that the level determines, and name them.
 
-    def _check_averaging(self, term: Term, factors: list[Category]) -> None:
-        columns = set(self.term.variables) - set(
-            _columns(self.record.design, self.term.categories[0])
+        Those are other spellings of the factor, the factors that it crosses, and its codes.
+        """
+        encoder, label = self.record.design.encoder, str(self.term.levels[code])
+        parts = label.split(":") if len(self._factor) > 1 else [label]
+        values = (
+            dict(zip(self._factor, parts, strict=True)) if len(parts) == len(self._factor) else {}
         )
-        if factors and not columns.isdisjoint(term.variables):
-            raise FormulaError(
-                f"The levels' curves also depend on {term.name}. Pass data with the variables of "
-                f"{self.term.name} if it reads no others, or use marginal_effects with at=."
-            )
+        numbers, labels, settled = self.table.numbers.copy(), list(self.table.labels), set()
+        for slot, each in enumerate(encoder.categorical):
+            columns, levels = columns_of(each.expression), each.levels or ()
+            if columns == self._factor or set(columns) <= set(values):
+                wanted = (
+                    label if columns == self._factor else ":".join(map(values.__getitem__, columns))
+                )
+                for at in (at for at, level in enumerate(levels) if str(level) == wanted):
+                    labels[slot] = Labels(np.full(len(self.table), at, np.int32), levels)
+                    settled.add(each.name)
+        for name, node, slot, _ in encoder.numeric:
+            if isinstance(node, Name) and node.column in values:
+                numbers[slot] = pd.to_numeric(values[node.column], errors="coerce")
+                settled |= {name} if np.isfinite(numbers[slot]).all() else set()
+        return Table(numbers, tuple(labels)), settled
+
+    def _average(self, position: int, table: Table, settled: set[str]) -> FloatArray:
+        """Give the mean of a term's raw columns over the training rows, were all at the level."""
+        design, means = self.record.design, self.record.column_means
+        term, own = design.terms[position], means[design.slices[position]]
+        if set(self._factor).isdisjoint(term.variables):
+            return own
+        free = _reads(term) - settled
+        variables: list[Any] = [*design.encoder.numeric, *design.encoder.categorical]
+        read = {x for each in variables if each.name in free for x in columns_of(each.expression)}
+        if read.isdisjoint(self.term.variables):
+            if settled.isdisjoint(each.name for each in (*term.axes, *term.numbers)):
+                known = (each for each in term.categories if each.name in settled)
+                return _pooled(term, own, {x.slot: table.labels[x.slot].codes[0] for x in known})
+            alone = (at for at, x in enumerate(design.terms) if x.columnwise and _reads(x) == free)
+            if term.columnwise and term.width == 1 and (at := next(alone, None)) is not None:
+                flags = [x.values(table)[0] for x in term.numbers if x.name in settled]
+                other = means[design.slices[at]] + design.terms[at].shift
+                return np.asarray(np.prod(flags) * other - term.shift)
+        raise FormulaError(
+            f"The levels' curves also depend on {term.name}. Pass data with the variables of "
+            f"{self.term.name} if it reads no others, or use marginal_effects with at=."
+        )
 
     @cached_property
     def _variables(self) -> dict[str, Any]:
@@ -191,8 +209,12 @@ def _columns(design: Design, category: Category) -> list[str]:
     return columns_of(design.encoder.categorical[category.slot].expression)
 
 
-def _average(term: Term, means: FloatArray, codes: dict[int, int]) -> FloatArray:
-    """Give the mean of a term's raw columns, were every row at these `codes` of its factors."""
+def _reads(term: Term) -> set[str]:
+    return {each.name for each in term.categories} | {x.name for x in (*term.axes, *term.numbers)}
+
+
+def _pooled(term: Term, means: FloatArray, codes: dict[int, int]) -> FloatArray:
+    """Move the `means` of all a term's cells to those at these `codes` of some of its factors."""
     cells = means.reshape(*(len(each.levels) for each in term.categories), -1)
     for axis, each in enumerate(term.categories):
         if each.slot in codes:

@@ -80,3 +80,15 @@ def test_the_models_names_follow_a_basis_that_has_grown():
     assert results.model.exog_names == list(results.params.index) != before
     assert model.exog_names == before
     assert results.params.index[-1] in str(summary_col([results]))
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("terms", ["s(x) + z + u", "z + u + (x | site)"])
+def test_they_agree_beside_curves_and_random_effects_in_any_family(survey, terms, family):
+    data = survey.assign(y=survey.y.round())
+    results = GRShrink.from_formula(f"y ~ {terms}", data, family=family, unshrunk="z").fit()
+    for name in "z", "u":
+        pvalue, free = results.pvalues[name], results.unshrunk_pvalues[name]
+        assert results.t_test(name).pvalue == pytest.approx(pvalue)
+        assert results.conf_int(pvalue).loc[name].abs().min() < 1e-8
+        assert results.unshrunk_conf_int(free).loc[name].abs().min() < 1e-8

@@ -63,3 +63,21 @@ def test_a_difference_of_means_has_the_spread_of_its_draws(survey):
 def test_a_difference_that_has_no_meaning_is_refused(survey, terms, arguments, message):
     with pytest.raises(GRShrinkError, match=message):
         fit(terms, survey).difference(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("terms", "one", "other"),
+    [
+        ("s(x, by=flag)", True, False),
+        ("flag * x + flag * z + s(x, by=flag)", True, False),
+        ("k * z + s(x, by=C(k))", 2, 0),
+    ],
+)
+def test_a_flag_or_a_code_brings_its_main_effect_though_that_is_a_number(survey, terms, one, other):
+    data = survey.assign(flag=survey.u > 0, k=survey.site % 3)
+    results, name = fit(terms, data.assign(y=data.y + 2 * data.flag)), "k" if one == 2 else "flag"
+    term = terms.rpartition(" + ")[2]
+    found = results.difference(term, one, other).iloc[100]
+    a, b = (results.predict(data.assign(x=found.x, **{name: level})) for level in (one, other))
+    assert found.effect == pytest.approx((a - b).mean())
+    assert_allclose(results.partial_effect(term, data).effect, results.contributions()[term])

@@ -12,6 +12,8 @@ from ..summary.cells import decimals, pvalue_cell, significant
 _FORMATS: dict[str, Callable[[float], str]] = {
     "rows": partial(decimals, places=0),
     "sigma": significant,
+    "dispersion": significant,
+    "deviance explained": partial(decimals, places=3),
     "R-squared": partial(decimals, places=3),
 }
 _Row = tuple[str, ...]

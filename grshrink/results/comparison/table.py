@@ -89,7 +89,8 @@ def compare(results: Iterable[FitResults] | Mapping[str, FitResults]) -> Compari
     if not fits or not all(isinstance(fit, FitResults) for fit in fits):
         raise GRShrinkError("compare takes a list or dict of the results that fit() returns.")
     names = list(results) if isinstance(results, Mapping) else _names(fits)
-    described = [_describe(fit) | _test(fit, fits[:at]) for at, fit in enumerate(fits)]
+    linear = any(fit.record.family.linear for fit in fits)
+    described = [_describe(fit, linear) | _test(fit, fits[:at]) for at, fit in enumerate(fits)]
     sections = {
         section: pd.concat([each[section] for each in described], axis=1, keys=names)
         for section in described[0]
@@ -105,7 +106,7 @@ def compare(results: Iterable[FitResults] | Mapping[str, FitResults]) -> Compari
     return table
 
 
-def _describe(results: FitResults) -> "dict[str, pd.Series[float]]":
+def _describe(results: FitResults, linear: bool) -> "dict[str, pd.Series[float]]":
     design = results.record.design
     plain = [
         column
@@ -117,8 +118,8 @@ def _describe(results: FitResults) -> "dict[str, pd.Series[float]]":
     fit = {
         "rows": results.nobs,
         "edf": results.edf,
-        "sigma": results.scale**0.5,
-        "R-squared": results.rsquared,
+        "sigma" if linear else "dispersion": results.scale**0.5 if linear else results.scale,
+        "R-squared" if linear else "deviance explained": results.rsquared,
         "AIC": results.aic,
         "log evidence": results.log_evidence,
     }
