@@ -56,6 +56,8 @@ def settle(
     last = settler.with_noise(first) if wave else settler.rounds(first)
     last = last if last.posterior is first.posterior else settler.refined(last, given=False)
     assert last.current.correlation is not None
+    if independent.posterior.stunted and _has_runs(last):
+        return settler.with_noise(independent)
     if wave or white:
         return _unless_clear(settler.with_noise(independent), last)
     if last.current.correlation.rho < constants.WEAK:
@@ -147,15 +149,17 @@ class _Settler(NamedTuple):
 def _has_runs(fit: Settled) -> bool:
     """Whether large residuals have like neighbours, along some curve's variable.
 
-    Noise has no such tendency, however its variance changes. A feature that was taken for it has.
+    Noise has no such tendency beyond its correlation, however its variance changes. A feature
+    that was taken for noise has.
     """
     design, table = fit.posterior.design, fit.current.working.plain.sample
     errors = weighted_residuals(design, fit.posterior.mean, table) / fit.posterior.sigma
-    for term in design.terms if fit.current.correlation is None else ():
+    expected = fit.current.correlation.rho if fit.current.correlation else 0.0
+    for term in design.terms:
         if term.basis and len(term.axes) == 1:
             cells = [table.labels[each.slot].codes for each in term.categories]
             # Ties are broken by the residuals' last digits, so the rows' order does not matter.
             ordered = errors[np.lexsort([errors * 1e3 % 1, term.values(table)[:, 0], *cells])]
-            if ordered[1:] @ ordered[:-1] > constants.RUNS * errors @ errors:
+            if ordered[1:] @ ordered[:-1] > (expected + constants.RUNS) * errors @ errors:
                 return True
     return False

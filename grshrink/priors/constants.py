@@ -109,8 +109,8 @@ VARIANCE_SPLINES = 14
 #: No row is taken to have less than this share of the mean variance: a run of equal responses
 #: would otherwise have infinite weight.
 LEAST_VARIANCE = 1e-4
-#: The variance takes this many steps. The first adds this share of the mean to each squared error
-#: before taking its log, since exact zeros would otherwise pass for silence.
+#: The variance takes this many steps. The first adds this share of the last estimate to each
+#: squared error before taking its log, since exact zeros would otherwise pass for silence.
 VARIANCE_STEPS, QUIET = 3, 0.01
 #: The variance is held level over this share of the rows at each extreme, where a few rows' errors
 #: would otherwise set their own weights.

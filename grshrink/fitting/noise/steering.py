@@ -158,7 +158,11 @@ class Steering(Reweighting):
         tails = Tails.of(standardised[informed], leverage, least)
         if not self.only_wild and tails.scale > least:
             design = screened(problem.design, errors, tails.wild, self.redundancy)
-            variance = learn_variance(design, errors, leverage, self.redundancy) if design else None
+            variance = (
+                learn_variance(design, errors, self.variances, leverage, self.redundancy)
+                if design
+                else None
+            )
         if variance:
             standardised = standardised / np.sqrt(variance.of(errors.table, errors.mean))
         if variance or self.correlation:

@@ -100,16 +100,19 @@ def screened(design: Design, errors: Errors, bound: float, redundancy: float) ->
     return replace(design, terms=tuple(terms))
 
 
-def learn_variance(design: Design, errors: Errors, leverage: float, redundancy: float) -> Variance:
+def learn_variance(
+    design: Design, errors: Errors, earlier: FloatArray | float, leverage: float, redundancy: float
+) -> Variance:
     """Fit the log variance on `design`, by a few steps of a gamma regression's Fisher scoring.
 
     The first step regresses the logs of the squared errors, which crosses a wide range of variances
-    at once. The later ones pull gross errors in, so that no single row makes a loud stretch.
+    at once; the `earlier` variances say what is negligible there. The later ones pull gross errors
+    in, so that no single row makes a loud stretch.
     """
     table = Variance.table_for(errors.table, errors.mean, False)
     table, informed = replace(table, weights=errors.information.clip(1e-6)), errors.information > 0
     values = errors.values / Tails.of(errors.values[informed], leverage).scale
-    response = np.log(values**2 + constants.QUIET)
+    response = np.log(values**2 + constants.QUIET * np.minimum(earlier, 1))
     start: tuple[FloatArray, ...] = ()
     for _ in range(constants.VARIANCE_STEPS):
         working = WorkingRows(as_rows(replace(table, response=response)), float(response.mean()))

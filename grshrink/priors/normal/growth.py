@@ -123,7 +123,8 @@ def _missed_detail(posterior: Posterior) -> dict[int, float]:
     sums = binned_residuals(problem.working, posterior.linear, list(curves), cells)
     variance = max(posterior.working_squares / count, posterior.sigma**2)
     widths = np.array([basis.width for basis in curves.values()])
-    bins, cycles = _uneven_bins(sums, variance, count), _strongest_wave(sums, variance)
+    worth = problem.working.information or count  # rare events fill few bins
+    bins, cycles = _uneven_bins(sums, variance, worth), _strongest_wave(sums, variance)
     needed = np.minimum(constants.PER_BIN * bins, constants.BIN_GROWTH * widths)
     needed = np.maximum(needed, constants.PER_CYCLE * cycles)
     needed = needed.clip(min=constants.SMALL_WIDTH - whole(design).width)
@@ -145,7 +146,7 @@ def _strongest_wave(sums: FloatArray, variance: float) -> IntArray:
     )
 
 
-def _uneven_bins(sums: FloatArray, variance: float, count: int) -> IntArray:
+def _uneven_bins(sums: FloatArray, variance: float, count: float) -> IntArray:
     """Give the number of equally full bins whose mean residuals most defy chance, or 0.
 
     This finds the sharp features that a periodogram spreads thin.
