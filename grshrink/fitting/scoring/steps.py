@@ -52,7 +52,7 @@ class Step(NamedTuple):
         gap = before - 2 * overlap + self.length
         if overlap >= before or not gap > 0:
             return min(2 * last_share, 1.0)
-        return float(min(last_share * (before - overlap) / gap, 2 * last_share, _LONGEST))
+        return min(last_share * float(np.clip((before - overlap) / gap, 0.25, 2)), _LONGEST)
 
 
 def safe_share(

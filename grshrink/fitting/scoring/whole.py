@@ -61,8 +61,8 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
     evidence = measures.log_evidence(first, goodness.log_likelihood)
     if (controlled := with_controls(prior, first)) is not first:
         notes["Confounding"] = controlled.notes["Confounding"]
-        current = replace(current, patient=True)
-        posterior, current = reweight(prior, controlled.problem, current, controlled)
+        current = replace(current, patient=True).resumed(verdict.family, verdict.point)
+        posterior, current = reweight(prior, controlled.problem, current)
         last = (verdict := current.judge(posterior)).posterior
         family, goodness = _measured(current, verdict)
     if doubted:
