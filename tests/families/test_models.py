@@ -99,6 +99,17 @@ def test_every_form_of_a_binomial_response_gives_one_fit(outcomes):
     assert "the event is 'Yes'" in str(models[1].fit().summary())
 
 
+@pytest.mark.parametrize("y", ["binary", "count", "spread", "part", "heavy"])
+def test_a_weight_that_repeats_its_row_gives_the_repeated_rows_fit(outcomes, y):
+    model = GRShrink.from_formula(f"{y} ~ x + z", outcomes, family=FAMILIES[y], weights="w")
+    repeated = fit(
+        f"{y} ~ x + z", outcomes.loc[outcomes.index.repeat(outcomes.w)], FAMILIES[y], "ols"
+    )
+    weighted = model.fit("ols")
+    assert_allclose([*weighted.bse, weighted.llf], [*repeated.bse, repeated.llf], rtol=1e-6)
+    assert "Variance" not in model.fit().record.notes
+
+
 def test_ratios_are_exponentiated_coefficients(outcomes):
     found = fit("binary ~ s(x) + g", outcomes, "binomial")
     table = found.ratios()

@@ -52,7 +52,9 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
     blank = Scoring.of(
         problem.working, given, centre, restricted=prior.shrinks, tolerance=tolerance
     )
-    blank = replace(blank, tames=prior.is_default, least_dispersion=_resolution(problem, given))
+    # A weight that repeats its row would make the row look wild.
+    tames = prior.is_default and (given.weighs_rows or not problem.design.weighted)
+    blank = replace(blank, tames=tames, least_dispersion=_resolution(problem, given))
     posterior, current, notes = _rounds(prior, problem, blank)
     verdict = current.judge(posterior)
     first = last = verdict.posterior
@@ -101,9 +103,8 @@ def _measured(last: Scoring, verdict: Verdict) -> tuple[Family, Goodness]:
 
 def _describe(family: Family, problem: Problem) -> str:
     event = problem.design.event
-    return f"{family.name}, {family.link} link" + (
-        "" if event is None else f"; the event is {event!r}"
-    )
+    counted = "" if event is None else f"; the event is {event!r}"
+    return f"{family.name}, {family.link} link{counted}"
 
 
 def _start(prior: Prior, problem: Problem, blank: Scoring) -> tuple[Problem, Scoring]:
