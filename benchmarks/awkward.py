@@ -44,6 +44,10 @@ def counts(rng, x, mean):
     return rng.poisson(mean).astype(float)
 
 
+def events(rng, x, mean):
+    return (rng.uniform(size=len(x)) < mean).astype(float)
+
+
 def claims(rng, x, mean):
     return (rng.uniform(size=len(x)) < 0.15) * rng.gamma(2, mean / 0.3)
 
@@ -59,6 +63,7 @@ def awkward(n):
         noisy("2% wild, on a line", n, errors(contaminated), lambda x: 2 * x),
         noisy("t with 3 df", n, errors(lambda rng, n: 0.3 * rng.standard_t(3, n))),
         noisy("lognormal errors", n, errors(skewed)),
+        noisy("0 or 1", n, events, lambda x: x**3),
     )
 
 
@@ -70,12 +75,6 @@ def held_out_awkward(n):
             "gamma", n, lambda rng, x, mean: rng.gamma(2, mean / 2), lambda x: np.exp(2 * SINE(x))
         ),
         noisy("Laplace errors", n, errors(lambda rng, n: rng.laplace(0, 0.3, n)), sine(3)),
-        noisy(
-            "0 or 1",
-            n,
-            lambda rng, x, mean: 1.0 * (rng.uniform(size=len(x)) < mean),
-            lambda x: x**3,
-        ),
     )
 
 

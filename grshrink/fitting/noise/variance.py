@@ -111,7 +111,8 @@ def learn_variance(
     """
     table = Variance.table_for(errors.table, errors.mean, False)
     table, informed = replace(table, weights=errors.information.clip(1e-6)), errors.information > 0
-    values = errors.values / Tails.of(errors.values[informed], leverage).scale
+    unit = Tails.of(errors.values[informed], leverage).scale
+    values = errors.values / unit
     response = np.log(values**2 + constants.QUIET * np.minimum(earlier, 1))
     start: tuple[FloatArray, ...] = ()
     for _ in range(constants.VARIANCE_STEPS):
@@ -127,6 +128,15 @@ def learn_variance(
         response = logs + np.log(level) + squares / level - 1
     low, high = np.quantile(logs, [constants.VARIANCE_TRIM, 1 - constants.VARIANCE_TRIM])
     average = np.log(np.mean(np.exp(logs.clip(low, high))))
-    limits = max(low - average, np.log(constants.LEAST_VARIANCE)), high - average
+    least = np.log(max(_rounding(errors.table) / unit**2, constants.LEAST_VARIANCE))
+    limits = min(max(low - average, least), 0), high - average
     edf = float(fit.term_edf.sum()) - 1
     return Variance(design, shifted(design, fit.mean, average), limits, edf)
+
+
+def _rounding(table: Table) -> float:
+    """Give the variance of rounding to the response's steps: a run of equal counts has no less."""
+    assert table.response is not None
+    steps = np.diff(np.unique(table.response))
+    weight = 1 if table.weights is None else np.median(table.weights)
+    return float(np.median(steps) ** 2 * weight / 12) if len(steps) else 0.0
