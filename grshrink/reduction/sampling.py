@@ -29,7 +29,7 @@ def sample_of(rows: Rows, size: int) -> Table:
     for key in _by_value, _by_position:
         parts = rows.reduce(partial(_chosen, key, size / rows.nobs), operator.add, _CHUNK_ROWS)
         table = _joined(parts)
-        if rows.nobs <= size or len(np.unique(_by_value(table))) > size / 2:
+        if rows.nobs <= size or np.count_nonzero(np.diff(np.sort(_by_value(table)))) > size / 2:
             break
     return table
 

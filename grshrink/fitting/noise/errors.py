@@ -54,7 +54,11 @@ def shape_of(errors: FloatArray, redundancy: float) -> FloatArray | None:
     """
     count, centred = len(errors), errors - errors.mean()
     pulled = (centred / (centred.std() or 1)).clip(-constants.WILD, constants.WILD)
-    skew, kurtosis = np.mean(pulled**3), np.mean(pulled**4) / np.mean(pulled**2 + 1e-300) ** 2 - 3
+    squares = pulled * pulled
+    skew, kurtosis = (
+        squares @ pulled / count,
+        count * (squares @ squares) / (squares.sum() + 1e-150) ** 2 - 3,
+    )
     statistic = count / redundancy * (skew**2 / 6 + kurtosis**2 / 24)
     if special.chdtrc(2, statistic) > constants.FALSE_ALARM / 2:
         return None

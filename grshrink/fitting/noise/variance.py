@@ -1,6 +1,5 @@
 """How the variance changes: a screen of the variables, then an additive model of its log."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -44,30 +43,29 @@ def _candidates(design: Design, table: Table, offset: bool) -> dict[str, Term | 
     return found
 
 
-def _cells(candidate: Term | Numbers, table: Table) -> Iterator[IntArray]:
-    """Give the ways in which a candidate divides the rows."""
+def _pvalue(sizes: FloatArray, candidate: Term | Numbers, table: Table) -> float:
+    """Test that standardised `sizes` have one mean in every level or bin of a candidate."""
     if isinstance(candidate, Numbers):
-        values = candidate.values(table)[:, 0]
+        cells = _bins(candidate.values(table)[:, 0])
     elif isinstance(candidate.basis, Periodic):
-        values = candidate.values(table)[:, 0] % candidate.basis.period
+        cells = _bins(candidate.values(table)[:, 0] % candidate.basis.period)
     else:
-        yield table.labels[candidate.categories[0].slot].codes
-        return
-    finest = _BINS[-1]
-    cells = np.sort(values)[np.arange(1, finest) * len(values) // finest].searchsorted(values)
-    yield from (cells // (finest // count) for count in _BINS)
-
-
-def _pvalue(sizes: FloatArray, divisions: Iterable[IntArray]) -> float:
-    """Test that standardised `sizes` have one mean in all the cells of each division."""
+        cells = table.labels[candidate.categories[0].slot].codes
+    binned = isinstance(candidate, Numbers) or candidate.basis is not None
+    finest = np.array([np.bincount(cells, each, _BINS[-1]) for each in (None, sizes)])
     pvalues = []
-    for cells in divisions:
-        counts = np.bincount(cells)
+    for counts, sums in (
+        [finest.reshape(2, n, -1).sum(axis=2) for n in _BINS] if binned else [finest]
+    ):
         if (dof := np.count_nonzero(counts) - 1) and len(sizes) >= 5 * dof:
-            pvalues.append(
-                special.chdtrc(dof, np.bincount(cells, sizes) ** 2 @ (1 / counts.clip(1)))
-            )
+            pvalues.append(special.chdtrc(dof, sums**2 @ (1 / np.maximum(counts, 1))))
     return float(min(pvalues, default=1) * max(len(pvalues), 1))
+
+
+def _bins(values: FloatArray) -> IntArray:
+    """Put `values` in equally full bins, and tied ones in the same."""
+    edges = np.sort(values)[np.arange(1, _BINS[-1]) * len(values) // _BINS[-1]]
+    return np.asarray((values > edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8), np.intp)
 
 
 def screened(design: Design, errors: Errors, bound: float, redundancy: float) -> Design | None:
@@ -76,12 +74,13 @@ def screened(design: Design, errors: Errors, bound: float, redundancy: float) ->
     mean = errors.mean.min() + grain * np.rint((errors.mean - errors.mean.min()) / grain)
     table = Variance.table_for(errors.table, mean, False)
     informed = errors.information > 0
-    table, sizes = table[np.flatnonzero(informed)], np.abs(errors.values[informed]).clip(max=bound)
+    table = table if informed.all() else table[np.flatnonzero(informed)]
+    sizes = np.abs(errors.values[informed]).clip(max=bound)
     if not sizes.std() > 1e-9 * sizes.mean():
         return None
     sizes = (sizes - sizes.mean()) / (sizes.std() * redundancy**0.5)
     candidates = _candidates(design, table, errors.table.offset is not None)
-    pvalues = {name: _pvalue(sizes, _cells(each, table)) for name, each in candidates.items()}
+    pvalues = {name: _pvalue(sizes, each, table) for name, each in candidates.items()}
     if min(pvalues.values()) > constants.FALSE_ALARM / len(pvalues):
         return None
     terms: list[Term] = [InterceptTerm("Intercept")]
