@@ -13,7 +13,7 @@ from grshrink import GRShrink
 
 NAMES = "x0", "x1", "x2", "x3"
 FORMULA = "y ~ " + " + ".join(f"s({name})" for name in NAMES)
-BAM = "bam(y ~ {}, {{}}, d, discrete = TRUE, nthreads = 2)".format(
+BAM = "bam(y ~ {}, {{}}, d, discrete = TRUE, nthreads = 1 + (nrow(d) >= 1e5))".format(
     " + ".join(f"s({name}, k = 30, bs = 'cr')" for name in NAMES)
 )
 SIZES = 500, 10_000, 100_000, 1_000_000
