@@ -16,6 +16,7 @@ SUITES = {
     "curves": suites.CURVES,
     "additive": suites.ADDITIVE,
     "linear": suites.LINEAR,
+    "fast sines": suites.FAST_SINES[:2],
     "awkward noise": awkward.awkward(300),
 }
 #: For each step: a patch that takes it out, and the options of the fit.

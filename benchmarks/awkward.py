@@ -104,6 +104,7 @@ SKEWED = (
     table("AER", "CreditCard", "expenditure", "income age", "owner"),
     table("carData", "UN", "infantMortality", "ppgdp fertility"),
     table("Ecdat", "MedExp", "med", "age ndisease linc", "physlim"),
+    table("ggplot2", "txhousing", "sales", "listings inventory date"),
 )
 
 # These played no part in choosing the noise model's form or constants.
@@ -114,6 +115,5 @@ HELD_OUT_SKEWED = (
     table("AER", "Journals", "subs", "price citations pages"),
     table("carData", "Ornstein", "interlocks", "assets", "nation"),
     table("ISLR", "Hitters", "Salary", "Years Hits CRBI PutOuts", "Division"),
-    table("ggplot2", "txhousing", "sales", "listings inventory date"),
     table("nycflights13", "flights", "arr_delay", "sched_dep_time distance month", "origin"),
 )

@@ -139,7 +139,9 @@ class _Settler(NamedTuple):
         """Find the correlation again, on the bases and weights that `fit` reached."""
         posterior, current = fit
         assert current.correlation is not None
-        if given and not current.correlation.layout.timeline.has_repeats:
+        repeats = current.correlation.layout.timeline.has_repeats
+        # Under unequal weights, a shared error can stand in for a term in the rows' sd.
+        if current.variance if repeats else given:
             return fit
         grown = replace(current, afresh=False).correlated(None).posed(self.problem, posterior)
         found = search.most_probable(grown, [current.correlation], given=given)

@@ -14,7 +14,7 @@ from grshrink_formulas import Table
 
 from ..reduction.residuals import chunk_rows, evaluation_cost, fitted
 from . import intervals
-from .query import Query, error_variances, forecasting
+from .query import Query, error_variances, forecast_blocks, forecasting
 from .random import between_levels, level_dof
 from .record import Record
 
@@ -47,7 +47,7 @@ class Prediction:
     def var_pred_mean(self) -> FloatArray:
         design = self._design
         cost = max(min(design.width, 512), evaluation_cost(design))
-        return self._query.map(partial(_variances, self._record), cost)
+        return self._query.map(partial(_variances, self._record, self._query.new), cost)
 
     @cached_property
     def _error_variances(self) -> FloatArray:
@@ -150,12 +150,12 @@ class Prediction:
         return np.asarray(misses + np.sqrt(between)[:, None] * normals)
 
     def _band(self, obs: bool, alpha: float) -> FloatArray:
-        record, size = self._record, intervals.SIMULATIONS
+        record, size, new = self._record, intervals.SIMULATIONS, self._query.new
         errors = intervals.simulated_rows(record)
 
         def largest(table: Table) -> FloatArray:
-            values = errors(self._design.blocks(table)) + self._misses(table, size)
-            variances = _variances(record, table)
+            values = errors(forecast_blocks(record, table, new)) + self._misses(table, size)
+            variances = _variances(record, new, table)
             if obs:
                 assert table.weights is not None
                 noise = record.sigma**2 / table.weights
@@ -180,10 +180,9 @@ class Prediction:
 COLUMNS = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper", "obs_ci_lower", "obs_ci_upper"]
 
 
-def _variances(record: Record, table: Table) -> FloatArray:
-    beyond = record.extrapolation
-    added = beyond.variance(table) + between_levels(record, table)
-    return record.covariance.of_rows(*beyond.blocks(table)) + added
+def _variances(record: Record, new: bool, table: Table) -> FloatArray:
+    added = record.extrapolation.variance(table) + between_levels(record, table)
+    return record.covariance.of_rows(*forecast_blocks(record, table, new)) + added
 
 
 def _normals(size: int, seed: int = 0) -> FloatArray:

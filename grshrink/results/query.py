@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from grshrink_bases.blocks import FloatArray, Mask
+from grshrink_bases.blocks import Block, FloatArray, Mask, add, scale_rows
 from grshrink_bases.errors import DataError
 from grshrink_formulas import Data, Rows, Table, as_series
 
@@ -81,7 +81,24 @@ def forecasting(record: Record, query: Query) -> Query:
     table = query.rows.table
     errors = inherited[:, 0] * np.sqrt(_variances(record, query, strict=False))
     offset = errors if table.offset is None else table.offset + errors
-    return query._replace(rows=query.rows.transform(partial(replace, offset=offset)))
+    moved = partial(replace, offset=offset, side=Table(inherited[:, 2:].T))
+    return query._replace(rows=query.rows.transform(moved))
+
+
+def forecast_blocks(record: Record, table: Table, new: bool) -> list[Block]:
+    """Give the columns whose coefficients' errors are the error of a row of `forecasting`.
+
+    A forecast adds φ times the last residual, and that holds the fit's error at the last time with
+    its sign turned. So the columns are the row's own, less φ times those that it would have had
+    then.
+    """
+    blocks, ends = record.extrapolation.blocks(table), record.ends
+    if ends is None or not new or table.side is None:
+        return blocks
+    (phi, last), numbers = table.side.numbers, table.numbers.copy()
+    numbers[ends.time.slot] = np.where(phi != 0, last, numbers[ends.time.slot])
+    earlier = record.extrapolation.blocks(replace(table, numbers=numbers))
+    return [add([now, scale_rows(then, -phi)]) for now, then in zip(blocks, earlier, strict=True)]
 
 
 def error_variances(record: Record, query: Query) -> FloatArray:

@@ -135,6 +135,10 @@ def test_a_forecast_starts_from_its_own_series_last_residual_and_is_saved(tmp_pa
     )
     found = results.get_prediction(new)
     assert_allclose(found.var_resid / results.scale, [1 - 0.8**2, 1 - 0.8**6, 1, 1])
+    contrast = np.array([1, 40]) - 0.8 * np.array(
+        [1, 39]
+    )  # the last residual holds the line's error
+    assert found.var_pred_mean[0] == pytest.approx(contrast @ results.cov_params() @ contrast)
     loaded = grshrink.load(tmp_path / "model").get_prediction(new)
     assert_array_equal(loaded.summary_frame(), found.summary_frame())
 

@@ -67,10 +67,12 @@ def estimate_mean(steered: Posterior, current: Steering) -> tuple[Posterior, Ste
     bound = weighting.tails.gross
     excess = Excess(bound) if np.isinf(bound) else Excess.of(problem.rows, weighting, bound)
     current = replace(current, weighting=weighting)
-    if weighting.variance is None or current.working is not current.independent:
+    if weighting.variance is None:
         posterior, final, _ = _refitted(steered, current, excess, 1.0)
     else:
-        weighted = _refitted(steered, current, excess, constants.VARIANCE_POWER)
+        # Whitening needs the errors to have one variance, so a series takes full weights or none.
+        power = 1.0 if current.correlation else constants.VARIANCE_POWER
+        weighted = _refitted(steered, current, excess, power)
         unweighted = _refitted(steered, current, excess, 0.0)
         gains = weighted[2] - unweighted[2]
         clear = gains.sum() > constants.UNWEIGHTED_GAIN * np.sqrt(len(gains)) * gains.std()
@@ -105,5 +107,6 @@ def _refitted(
     ).correlated(current.correlation)
     posterior = steered.refit(replace(steered.problem, working=final.working))
     response, weights = function(table).T
-    left_out = posterior.linear.influence(replace(table, response=response, weights=weights))
+    fit = posterior.linear.without_leverage() if current.correlation else posterior.linear
+    left_out = fit.influence(replace(table, response=response, weights=weights))
     return posterior, final, np.nan_to_num(own * left_out[:, 1] ** 2)

@@ -43,7 +43,8 @@ class Ends:
         return cls(layout.time, layout.step, key, working.rho, *where, errors[last], known[last])
 
     def carried(self, table: Table, column: Any) -> FloatArray:
-        """Give each row's expected weighted error, and the share of its variance left: (n, 2).
+        """Give each row's expected weighted error, the share of its variance left, its correlation
+        with its series' last moment, and that moment's time: (n, 4).
 
         Only a row after the end of its series inherits anything. `column` tells the series apart,
         if the key is outside the formula.
@@ -52,4 +53,6 @@ class Ends:
         at = self.series.searchsorted(codes).clip(max=len(self.series) - 1)
         gaps = (table.numbers[self.time.slot] - self.times[at]) / self.step
         phi = decay(self.rho, np.where((self.series[at] == codes) & (gaps > 1e-6), gaps, np.inf))
-        return np.column_stack([phi * self.errors[at], 1 - phi**2 * self.known[at]])
+        return np.column_stack(
+            [phi * self.errors[at], 1 - phi**2 * self.known[at], phi, self.times[at]]
+        )
