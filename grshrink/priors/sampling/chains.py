@@ -34,7 +34,7 @@ BATCH = 16  # quantities that are diagnosed together
 WARM_UP = 0.2  # the share of a chain that is discarded
 #: After this share of the default cap, a run ends if its effective sample size, growing at the rate
 #: so far, would not reach this share of `min_ess` by the cap. Such chains are stuck.
-PATIENCE, HOPELESS = 0.1, 0.5
+PATIENCE, HOPELESS = 0.1, 0.25
 SLICE_SECONDS = 0.1  # how long a chain runs between looks at Ctrl-C
 QUIET_SECONDS = 1.0  # how long a run lasts before it shows a progress bar
 
