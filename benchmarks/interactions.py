@@ -23,7 +23,8 @@ if (!is.null(data$g)) data$g <- factor(data$g)
 if (!is.null(data$g)) data$o <- ordered(data$g)
 fit <- mgcv::gam(as.formula(formula), data = data, method = "REML", knots = list(t = c(0, 1)))
 table <- summary(fit)$s.table
-c(table[nrow(table), "p-value"], fitted(fit))
+pvalues <- table[grepl("^ti|:", rownames(table)), "p-value"]
+c(min(pvalues) * length(pvalues), fitted(fit))
 """
 CONTRAST = """
 data$g <- factor(data$g)
@@ -104,13 +105,13 @@ def surfaces():
 
 
 def levels():
-    ours = "y ~ g + s(x) + s(x, by=g)"
-    two, four = "y ~ g + s(x) + s(x, by=o)", "y ~ g + s(x) + s(x, g, bs='sz')"
-    yield row("additive, 2 levels", ours, two, level_data, 0, 2)
-    yield row("additive, 2 levels, correlated", ours, two, level_data, 0.7, 2)
-    yield row("additive, 4 levels, correlated", ours, four, level_data, 0.7, 4)
+    """mgcv has a test for each later level of an ordered factor, which Bonferroni's rule joins."""
+    ours, theirs = "y ~ g + s(x) + s(x, by=g)", "y ~ g + s(x) + s(x, by=o)"
+    yield row("additive, 2 levels", ours, theirs, level_data, 0, 2)
+    yield row("additive, 2 levels, correlated", ours, theirs, level_data, 0.7, 2)
+    yield row("additive, 4 levels, correlated", ours, theirs, level_data, 0.7, 4)
     for name, departure in DEPARTURES.items():
-        yield row(f"{name}, 2 levels", ours, two, level_data, 0, 2, departure)
+        yield row(f"{name}, 2 levels", ours, theirs, level_data, 0, 2, departure)
 
 
 def contrast():

@@ -25,6 +25,7 @@ TERMS = [
     "s(x, by=g)",
     "s(x, by=v)",
     "s(x, period=period)",
+    "s(x, shape='decreasing')",
     "s(x, z)",
     "ti(x, z)",
     "thin_plate(x, z)",

@@ -1,6 +1,7 @@
 """The spline toolkit: arrays in, arrays out."""
 
 from .basis import Basis, Part
+from .constrained import Constrained
 from .errors import ConvergenceWarning, DataError, FormulaError, GRShrinkError, PriorError
 from .knots import Cubic, KnotBasis, ThinPlate
 from .mixture import Mix
@@ -12,6 +13,7 @@ from .terms import BASES, SplineTerm, cubic, mix, s, spline_term, thin_plate
 __all__ = [
     "BASES",
     "Basis",
+    "Constrained",
     "ConvergenceWarning",
     "Cubic",
     "DataError",

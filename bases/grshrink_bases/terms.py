@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from .basis import Basis, as_points
 from .blocks import FloatArray
+from .constrained import Constrained
 from .errors import FormulaError, unknown
 from .knots import Cubic, ThinPlate
 from .mixture import Mix
@@ -17,7 +18,7 @@ from .surfaces import Interaction, Radial, Tensor
 #: The built-in bases by name, which is how a saved model refers to them.
 BASES: dict[str, type[Basis]] = {
     each.__name__: each
-    for each in (Cubic, ThinPlate, Smooth, Periodic, Tensor, Interaction, Radial, Mix)
+    for each in (Cubic, ThinPlate, Smooth, Constrained, Periodic, Tensor, Interaction, Radial, Mix)
 }
 
 
@@ -32,14 +33,14 @@ class SplineTerm:
     name : str
     bases : subclasses of `Basis`
         The basis for one variable, then that for two, if there is one.
-    periodic : subclass of `Basis`, optional
-        The basis for one variable with ``period=``.
+    variants : subclasses of `Basis`
+        The basis for one variable when the option of that name is given.
     """
 
-    def __init__(self, name: str, *bases: type[Basis], periodic: type[Basis] | None = None) -> None:
+    def __init__(self, name: str, *bases: type[Basis], **variants: type[Basis]) -> None:
         self.__name__ = name
         self.bases = bases
-        self.periodic = periodic
+        self.variants = variants
 
     def __repr__(self) -> str:
         return f"<spline term {self.__name__}>"
@@ -54,18 +55,27 @@ class SplineTerm:
             )
         family = self.bases[n_arguments - 1]
         valid = family.options()
-        if self.periodic is not None and n_arguments == 1:
-            valid = self.periodic.options()
-            if options.get("period") is None:
-                options.pop("period", None)
-            else:
-                family = self.periodic
+        if n_arguments == 1:
+            valid += self.variants
+            options = {k: v for k, v in options.items() if v is not None or k not in self.variants}
+            asked = [option for option in self.variants if option in options]
+            if len(asked) > 1:
+                raise FormulaError(f"a curve cannot have both {asked[0]}= and {asked[1]}=.")
+            family = self.variants[asked[0]] if asked else family
+        elif "shape" in options.keys() & self.variants:
+            raise FormulaError("shape= is for a curve of one variable, not for a surface.")
         for option in options.keys() - set(valid):
             raise FormulaError(unknown(f"option of {self.__name__}()", option, [*valid, "by"]))
         return family(**options)
 
+    def bare_basis(self, n_arguments: int, **options: Any) -> Basis:
+        """Make a basis whose columns will be used alone, with nothing to hold them to a shape."""
+        if isinstance(basis := self.basis(n_arguments, **options), Constrained):
+            raise FormulaError("Columns alone cannot hold a shape: use GRShrink.from_formula.")
+        return basis
+
     def __call__(self, *variables: ArrayLike, derivative: int = 0, **options: Any) -> FloatArray:
-        basis = self.basis(len(variables), **options).fit(*variables)
+        basis = self.bare_basis(len(variables), **options).fit(*variables)
         return basis.columns(as_points(variables), derivative)
 
     def __patsy_stateful_transform__(self) -> "_Transform":
@@ -80,7 +90,7 @@ class _Transform:
         self._seen: list[FloatArray] = []
 
     def memorize_chunk(self, *variables: ArrayLike, derivative: int = 0, **options: Any) -> None:
-        self._basis = self._term.basis(len(variables), **options)
+        self._basis = self._term.bare_basis(len(variables), **options)
         self._seen.append(as_points(variables))
 
     def memorize_finish(self) -> None:
@@ -98,6 +108,6 @@ def spline_term(basis: type[Basis]) -> SplineTerm:
 
 cubic = SplineTerm("cubic", Cubic)
 thin_plate = SplineTerm("thin_plate", ThinPlate, Radial)
-s = SplineTerm("s", Smooth, Tensor, periodic=Periodic)
-ti = SplineTerm("ti", Smooth, Interaction, periodic=Periodic)
+s = SplineTerm("s", Smooth, Tensor, period=Periodic, shape=Constrained)
+ti = SplineTerm("ti", Smooth, Interaction, period=Periodic)
 mix = SplineTerm("mix", Mix)

@@ -26,6 +26,7 @@ from .series.forecast import Ends
 from .series.search import Correlation
 from .series.timelines import Layout, layouts
 from .settling import settle
+from .shapes import held
 
 
 class ErrorOptions(NamedTuple):
@@ -58,7 +59,7 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
     if learns and current.weighting:
         posterior, current = estimate_mean(posterior, current)
     noise, notes = final_noise(posterior, current) if current.learns else (Noise(), {})
-    correlation = current.correlation
+    posterior, correlation = held(posterior), current.correlation
     if correlation or any(each.is_plain for each in along):
         notes["AR(1)"] = _describe(correlation or Correlation(along[0]), given=bool(rho))
     pearson = posterior.problem.working

@@ -13,6 +13,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from grshrink_bases.blocks import Block, FloatArray, IntArray, Patch, Patched, scale_rows, split_by
+from grshrink_bases.constrained import Constrained, Tangents
 from grshrink_bases.continuation import Continuation
 from grshrink_formulas import Design, Table
 from grshrink_formulas.terms.smooth import SmoothTerm
@@ -111,6 +112,7 @@ class Extrapolation:
 
     def _fitted(self, term: SmoothTerm, columns: slice) -> FittedSmooth:
         whole, curves = np.array(term.basis.limits), []
+        kind = Tangents if isinstance(term.basis, Constrained) else Continuation
         cyclic = [period is not None for period in term.basis.periods]
         positions = np.arange(columns.start, columns.stop).reshape(term.copies, -1)
         for cell, chosen in enumerate(positions):
@@ -118,7 +120,7 @@ class Extrapolation:
             limits = np.where(own[:, :1] < own[:, 1:], own, whole)  # one value makes no curve
             limits[cyclic] = whole[cyclic]
             variances = partial(_variances, self.covariance, chosen)
-            curves.append(Continuation(term.basis, limits, self.mean[chosen], variances))
+            curves.append(kind(term.basis, limits, self.mean[chosen], variances))
         shared = {each.name: getattr(term, each.name) for each in fields(SmoothTerm) if each.init}
         return FittedSmooth(**shared, curves=tuple(curves))
 

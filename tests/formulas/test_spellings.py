@@ -45,6 +45,8 @@ def test_spellings_from_r_work(theirs, ours):
         ("interaction(g, k)", "pair"),
         ("s(x, bs='tp') + s(z, bs='cr', k=7, fx=FALSE)", "s(x) + s(z, k=7)"),
         ("s(x, bs='ps', by=g) + s(z, bs='ad', k=-1)", "s(x, by=g) + s(z)"),
+        ("s(x, bs='mpd') + s(z, bs='cx')", "s(x, shape='decreasing') + s(z, shape='convex')"),
+        ("s(x, bs='mpi') + s(z, bs='cv')", "s(x, shape='increasing') + s(z, shape='concave')"),
         ("s(x, bs='cc', period=2)", "s(x, period=2)"),
         ("s(x, z, bs='tp', k=12)", "thin_plate(x, z, k=12)"),
         ("te(log(x), z, bs=c('cr', 'ps'), k=4)", "s(log(x), z, k=4)"),
@@ -124,7 +126,6 @@ def test_names_with_dots_run_as_typed():
 @pytest.mark.parametrize(
     "term",
     [
-        "s(x, bs='mpd')",
         *("s(x, g, bs='sz')", "s(x, bs='mrf')", "te(x, z, bs='re')", "s(x, sp=1)", "lo(x)"),
     ],
 )

@@ -8,7 +8,8 @@ factor's levels become departures from a common one.
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from grshrink_bases import Tensor
+from grshrink_bases import Constrained, Tensor
+from grshrink_bases.errors import FormulaError
 
 from ..terms.smooth import SmoothTerm
 from ..terms.term import Term
@@ -32,6 +33,11 @@ def without_overlap(terms: Sequence[Term], ordered: Collection[str]) -> list[Ter
     common = [set(_axes(term)) for term in smooths.values() if term.by is None]
     for at, term in smooths.items():
         if term.categories and set(_axes(term)) in common:
+            if isinstance(term.basis, Constrained):
+                raise FormulaError(
+                    f"Beside a common curve, {term.name} would be departures, which take no shape. "
+                    "For each level's curve to have the shape, leave out the common one."
+                )
             smooths[at] = replace(term, departs_from="first" if term.by in ordered else "mean")
     return [smooths.get(at, term) for at, term in enumerate(terms)]
 

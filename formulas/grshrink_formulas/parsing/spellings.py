@@ -29,7 +29,6 @@ _CYCLIC = ("cc", "cp")
 #: The models that we do not have, by the function or by the function and option that ask for them.
 LACKING = {
     "lo": "loess",
-    "s shape": "constraints on a curve's shape",
     "s sp": "smoothing parameters given by hand",
     "s id": "smooths that share a smoothing parameter",
     "s m": "a choice of the penalty's order",
@@ -103,6 +102,10 @@ def _smooth(basis: str, count: int, options: _Options, name: str) -> str:
     if (function := one if count == 1 else two) is None:
         raise _lacking(name, f"bs={basis!r}" + f" for {count} variables" * (one is not None))
     _add_periods([basis in _CYCLIC], options, name)
+    for key in more.keys() & options.keys():
+        raise FormulaError(
+            f"In {name}, bs={basis!r} already gives the {key}. Leave out one of them."
+        )
     options.update({key: ast.Constant(value) for key, value in more.items()})
     return function
 

@@ -22,6 +22,7 @@ from ...problem import Posterior, Problem
 from ...reduction.residuals import LinearFit, chunk_rows, evaluation_cost, shifted
 from ...reduction.working import WorkingRows
 from ..mixing import mix_position
+from ..shapes import inequalities_of
 from .errors import Errors
 from .model import Noise, Variance
 from .steering import Steering, Weighting
@@ -115,4 +116,6 @@ def noise_design(
     design, rows = beside(rows, formula, namespace=namespace)
     if design.intercept is None or mix_position(design) is not None:
         raise FormulaError("A formula for the noise keeps its intercept, and takes s() for mix().")
+    if inequalities_of(design):
+        raise FormulaError("A formula for the noise takes no shape=, which is for the mean.")
     return design, rows

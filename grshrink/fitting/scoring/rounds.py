@@ -18,6 +18,7 @@ from ...families.counts import Counted
 from ...problem import Posterior, Problem
 from ...reduction.working import WorkingRows
 from ..reweighting import Reweighting
+from ..shapes import held
 from . import parameters
 from .parameters import Overdispersion
 from .predictors import Observed, PerRow, constant
@@ -168,7 +169,7 @@ class Scoring(Reweighting):
     def judge(self, posterior: Posterior) -> Verdict:
         """Take as much of the step to `posterior` as is safe, and see if it was the last."""
         if not (self._judged and self._judged[0][0] is posterior):
-            self._judged[:] = [(posterior, self._verdict(self._untamed(posterior)))]
+            self._judged[:] = [(posterior, self._verdict(held(self._untamed(posterior))))]
         return self._judged[0][1]
 
     def _untamed(self, posterior: Posterior) -> Posterior:

@@ -2,13 +2,24 @@
 
 from typing import Any
 
-from grshrink_bases import Cubic, Interaction, Mix, Periodic, Radial, Smooth, Tensor, ThinPlate
+from grshrink_bases import (
+    Constrained,
+    Cubic,
+    Interaction,
+    Mix,
+    Periodic,
+    Radial,
+    Smooth,
+    Tensor,
+    ThinPlate,
+)
 from grshrink_bases.axis import Axis, Warp
 
 RECORDS: dict[str, tuple[type, str]] = {
     "Cubic": (Cubic, "limits k knots bounds sites powers"),
     "ThinPlate": (ThinPlate, "limits k knots bounds sites powers"),
     "Smooth": (Smooth, "limits k breaks axes"),
+    "Constrained": (Constrained, "limits k breaks axes shape"),
     "Axis": (Axis, "ends closed_ends warp size uneven"),
     "Warp": (Warp, "centre width"),
     "Periodic": (Periodic, "limits period k intervals origin phases"),
