@@ -140,7 +140,7 @@ def _binary_coverage(levels, rows, draw):
     )
 
 
-def coverage(draws=400):
+def coverage(draws=600):
     """Count how often 95% intervals hold the truth. The noise has sd 1."""
 
     def row(name, function, *arguments):

@@ -7,7 +7,7 @@ MAX_TERM_COLUMNS = 10_000
 #: The levels beyond which a factor on its own is fitted level by level, and not as columns.
 MANY_LEVELS = 1_000
 #: The most effects, levels × those of each, of one random term, or levels of such a factor.
-MAX_EFFECTS = 4_000_000
+MAX_EFFECTS = 3_000_000
 #: The most effects that one random term gives each level.
 MAX_LEVEL_EFFECTS = 40
 #: The most effects of the random terms that are crossed with the largest, which are held densely.

@@ -131,7 +131,7 @@ class Covariance:
         """Give the variance of each row of `blocks`, side by side, times the coefficients."""
         total = squared_lengths(multiply_all(blocks, self.root))
         if self.levels:
-            total += self.levels.at_rows(blocks).variances()
+            total += self.levels.of_rows(blocks)
         if self.diagonal is None or self.deflation is None:
             return total
         rows = dense_all(blocks)

@@ -236,4 +236,4 @@ class LevelFactor:
         rows, edge = self._scale(0) @ rows, len(self._slots)
         if not len(self._crossed):
             return SparseRoot(rows, self._slots, scipy.sparse.csr_array((edge, 0)), self._crossed)
-        return SparseRoot(rows[:, :edge], self._slots, rows[:, edge:], self._crossed.T)
+        return SparseRoot(rows[:, :edge], self._slots, rows[:, edge:], self._crossed.T.copy())

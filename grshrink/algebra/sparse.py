@@ -93,15 +93,27 @@ class SparseRoot:
         slots[used] = slots.max(initial=0) + 1 + np.arange(len(used))
         return replace(self, slots=slots)
 
-    def at_rows(self, blocks: Sequence[Block]) -> "SparseRoot":
-        """Give the root for the rows of `blocks`, side by side, times the coefficients."""
+    def _rows(self, blocks: Sequence[Block]) -> Sparse:
         edges = np.cumsum([0, *(shape(block)[1] for block in blocks)])
         counts = np.diff(self.own.indptr[edges]) + np.diff(self.reach.indptr[edges])
-        return self.mapped(side_by_side(blocks, (counts > 0).tolist()))
+        return side_by_side(blocks, (counts > 0).tolist())
+
+    def at_rows(self, blocks: Sequence[Block]) -> "SparseRoot":
+        """Give the root for the rows of `blocks`, side by side, times the coefficients."""
+        return self.mapped(self._rows(blocks))
+
+    def of_rows(self, blocks: Sequence[Block]) -> FloatArray:
+        """Give those rows' variances. Where they share levels, each is multiplied out once."""
+        rows = self._rows(blocks)
+        if not len(self.crossed) or self.reach.shape[0] * len(self.crossed) > 16 * BATCH_CELLS:
+            return self.mapped(rows).variances()
+        used = np.unique(rows.indices)
+        written = self.reach[used] @ self.crossed
+        return SparseRoot(rows @ self.own, self.slots, rows[:, used], written).variances()
 
     def variances(self) -> FloatArray:
         total = np.asarray(self.own.power(2).sum(axis=1), dtype=np.float64).ravel()
-        step = max(BATCH_CELLS // max(len(self.crossed), 1), 64)
+        step = max(BATCH_CELLS // max(4 * self.crossed.shape[1], 1), 64)
         for first in range(0, len(total) * bool(len(self.crossed)), step):
             rows = self.reach[first : first + step] @ self.crossed
             total[first : first + step] += np.einsum("ij,ij->i", rows, rows)

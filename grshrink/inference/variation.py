@@ -18,7 +18,7 @@ from grshrink_formulas.terms.random import RandomTerm
 from ..algebra.blockwise import multiply_levels
 from ..algebra.cone import solve_scaled
 from ..algebra.covariance import Linear, squared_lengths
-from ..priors.normal.reml import Slopes, definite, framed, joint_directions
+from ..priors.normal.covariances import Slopes, definite, framed, joint_directions
 from ..problem import Posterior
 from ..problem.estimate import Solution
 
@@ -90,7 +90,12 @@ class Variation:
         slopes = Slopes.at(groups, factor, u, loadings, contrasts)
         covariances, directions = framed(groups, factor.roots), joint_directions(groups)
         information = definite(slopes.information, linalg.block_diag(*covariances), directions)
-        errors = _Errors(_error_root(information), -slopes.traces / contrasts, contrasts)
+        root = posterior.variance_errors
+        errors = _Errors(
+            _error_root(information) if root is None else root,
+            -slopes.traces / contrasts,
+            contrasts,
+        )
 
         groupings, moves, first = [], [], 0
         for at, own in enumerate(groups.gram.by_level(loadings)):
@@ -100,11 +105,10 @@ class Variation:
             each[first : (first := first + len(term.directions))] = term.directions
             unit = sigma / np.sqrt(groups.gram.blocks[at][:, 0, 0].mean() or 1)
             parts = covariances[at], each, sigma * groups.frames[at], unit
-            if not posterior.design.terms[groups.positions[at]].exchangeable:
-                pass
-            elif np.linalg.norm(covariances[at]) > _NOISELESS:
+            is_random = posterior.design.terms[groups.positions[at]].exchangeable
+            if is_random and np.linalg.norm(covariances[at]) > _NOISELESS:
                 groupings.append(Grouping.from_effects(posterior, groups.positions[at]))
-            else:
+            elif is_random:
                 groupings.append(errors.grouping(groups.positions[at], term, float(dof), *parts))
             moved, flat = np.empty_like(own), (term.width, hat.shape[1])
             for direction in slopes.directions[at]:

@@ -327,6 +327,8 @@ class Posterior(Solution):
     estimate: Estimate
     #: The most probable of the fits that were averaged, if any were.
     best: "Posterior | None" = None
+    #: A root of the covariance of the random terms' parameters, if the working rows misjudge it.
+    variance_errors: FloatArray | None = None
     stunted: bool = False  #: whether a basis wanted more columns than it was allowed
     #: Fits a problem like this one, on other working rows, with the prior's variances held.
     refit: "Callable[[Problem], Posterior] | None" = None

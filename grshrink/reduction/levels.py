@@ -244,7 +244,7 @@ def _products(
         blocks, weights = read(design, part)
         own = read(only, part).blocks[:-2]
         if covariance is not None:
-            tilt = (-covariance.at_rows(own).variances() * part.numbers[-1] / 2)[:, None]
+            tilt = (-covariance.of_rows(own) * part.numbers[-1] / 2)[:, None]
             blocks, own = [*blocks, tilt], [*own, tilt]
         _add_products(
             side_by_side(own if weights is None else [scale_rows(b, weights) for b in own]),

@@ -90,7 +90,7 @@ class LinearFit(NamedTuple):
     def leverages(self, blocks: Sequence[Block]) -> FloatArray:
         """Give the smoother's diagonal for rows of weight 1."""
         leverages = squared_lengths(self.loadings(blocks))
-        return leverages + self.levels.at_rows(blocks).variances() if self.levels else leverages
+        return leverages + self.levels.of_rows(blocks) if self.levels else leverages
 
     def loadings(self, blocks: Sequence[Block]) -> FloatArray:
         """Give L (n, j), such that L L' is the smoother for rows of weight 1, less `levels`."""

@@ -138,7 +138,7 @@ class Scoring(Reweighting):
         return given.averaged or not given.binary
 
     def posed(self, problem: Problem, earlier: Posterior | None) -> Problem:
-        problem = self._as_it_is(super().posed(problem, earlier))
+        problem = self.as_it_is(super().posed(problem, earlier))
         if not self.count:  # whose working response is too rough a guide to grow a basis by
             return replace(problem, room=1)
         # A count that varies no more than theory says has rare events, but no wild ones.
@@ -146,7 +146,7 @@ class Scoring(Reweighting):
             return problem
         return tamed(problem, self.predictor, 0 if earlier is None else earlier.term_edf.sum())
 
-    def _as_it_is(self, problem: Problem) -> Problem:
+    def as_it_is(self, problem: Problem) -> Problem:
         working = self.working
         if problem.fits_levels and self.count:
             slopes = self.observed.each(partial(_weight_slopes, self.family), self.predictor)
@@ -176,7 +176,7 @@ class Scoring(Reweighting):
         """Fit the working rows as they are, if the prior was learnt from tamed ones."""
         if not isinstance(posterior.problem.working, TamedRows) or posterior.refit is None:
             return posterior
-        return replace(posterior.refit(self._as_it_is(posterior.problem)), notes=posterior.notes)
+        return replace(posterior.refit(self.as_it_is(posterior.problem)), notes=posterior.notes)
 
     def _verdict(self, posterior: Posterior) -> Verdict:
         observed, start, family = self.observed, self.predictor, self.family

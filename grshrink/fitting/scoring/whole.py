@@ -21,6 +21,7 @@ from ..controls import with_controls
 from ..fit import Fit, Goodness, finished
 from ..reweighting import Reweighting, reweight
 from . import measures, parameters, separation
+from .laplace import with_variance_errors
 from .parameters import Overdispersion
 from .predictors import Observed, PerRow, response_of
 from .rounds import Scoring, Verdict, misfits
@@ -84,7 +85,9 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
         "log_evidence": evidence,
         "empirical": uneven,
     }
-    return finished(prior, problem, family, first, last, lambda _: details)
+    return finished(
+        prior, problem, family, first, with_variance_errors(last, current), lambda _: details
+    )
 
 
 def _measured(last: Scoring, verdict: Verdict) -> tuple[Family, Goodness]:

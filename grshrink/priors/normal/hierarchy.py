@@ -17,6 +17,7 @@ from ...algebra.covariance import squared_lengths
 from ...algebra.decomposition import triangular
 from ...problem.columns import Group
 from ...problem.problem import Problem
+from ...reduction.levels import stand_ins
 from .. import constants
 from . import evidence, reml
 from .evidence import Likelihood, Mode, Regression
@@ -78,8 +79,11 @@ class Hierarchy:
             return cls._held(problem, hyperprior, start, pattern, afresh)
         begun = reml.started(problem)
         fit, cold = cls._held(begun, hyperprior, start, None, afresh), begun is not problem
+        # Few levels leave a variance so vague that a small gain still moves it visibly.
+        levels = min(each.term.copies for each in stand_ins(problem.design).values())
+        tolerance = hyperprior.tolerance * float(np.clip(levels / 1000, 0.01, 1))
         for _ in range(_MAX_TURNS):
-            ascent = reml.maximise(fit.problem, fit.variances, hyperprior.tolerance / 100)
+            ascent = reml.maximise(fit.problem, fit.variances, tolerance)
             if ascent.problem is not fit.problem:
                 # At guessed covariances the search may have taken the groups for noise, or signal.
                 start, afresh = (start, afresh) if cold else (fit.start, ())
