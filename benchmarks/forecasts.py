@@ -186,7 +186,7 @@ HELD_OUT = (
             "modeldata",
             "Chicago",
             t=days("date"),
-            day=lambda d: pd.to_datetime(d.date).dt.dayofyear,
+            day=lambda d: pd.to_datetime(d.date).dt.day_of_year,
             wday=lambda d: pd.to_datetime(d.date).dt.day_name(),
             y="ridership",
         ),
@@ -238,13 +238,17 @@ def score(series: Series) -> tuple[float, float, float]:
     return np.sqrt(ours), np.sqrt(theirs), coverage
 
 
+def rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
 def rows(suite):
     ratios, coverages = [], []
     for series in suite:
         ours, theirs, coverage = score(series)
         ratios.append(ours / theirs)
         coverages.append(coverage)
-        figures = f"{ours:.3g}", f"{theirs:.3g}", f"{ratios[-1]:.2f}", f"{coverage:.0%}"
+        figures = *map(rounded, (ours, theirs)), f"{ratios[-1]:.2f}", f"{coverage:.0%}"
         yield [series.name, f"{series.horizon} {series.unit}", *figures]
     yield ["mean", "", "", "", f"{np.exp(np.log(ratios).mean()):.2f}", f"{np.mean(coverages):.0%}"]
 

@@ -1,6 +1,7 @@
 import pickle
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,10 +70,6 @@ def fit(term, response="y"):
     return GRShrink.from_formula(f"{response} ~ {term}", DATA).fit()
 
 
-def predicted(results, new):
-    return results.get_prediction(new).summary_frame()
-
-
 def extrapolation(results):
     return Extrapolation(results.record.design, results.record.mean, results.record.covariance)
 
@@ -116,6 +113,20 @@ def test_the_curve_and_its_band_are_continuous_at_the_edge(term):
         assert_allclose(table.iloc[0], table.iloc[1], atol=1e-6)
 
 
+@pytest.mark.parametrize("term", ["s(x)", "cubic(x, k=30)", "s(x, z, k=(16, 6))"])
+def test_the_slope_is_continuous_at_the_edge(term):
+    pair = {"x": DATA.x.max() + np.array([-1e-9, 1e-9]), "z": [0.5, 0.5]}
+    within, beyond = fit(term).derivative(term, pair, along="x").derivative
+    assert beyond == pytest.approx(within, rel=0.01)
+
+
+def test_a_model_saved_in_format_1_is_forecast_too():
+    results = grshrink.load(Path(__file__).parents[1] / "fixtures/format1/beta.grshrink")
+    curve, far = (results.partial_effect("x", new) for new in (None, {"x": [1.2, 1.5]}))
+    assert far.effect.abs().max() < 2 * curve.effect.abs().max()
+    assert far.se.min() > 2 * curve.se.max()
+
+
 @pytest.mark.parametrize("term", TERMS)
 def test_derivatives_agree_with_the_values(term):
     results, step = fit(term), 1e-6
@@ -127,6 +138,14 @@ def test_derivatives_agree_with_the_values(term):
         assert_allclose(first.derivative, (above - below) / (2 * step), rtol=1e-4, atol=1e-4)
         above, below = (results.derivative(name, each, along=along).derivative for each in moved)
         assert_allclose(second.derivative, (above - below) / (2 * step), rtol=1e-3, atol=1e-2)
+
+
+@pytest.mark.parametrize("term", ["s(x, k=150)", "thin_plate(x, z, k=90)"])
+def test_predictions_and_their_errors_are_those_of_the_forecast(term):
+    new = rows(20, 1.1, 2)
+    prediction, table = fit(term).get_prediction(new), effect(term, new)
+    assert_allclose(np.diff(prediction.predicted_mean), np.diff(table.effect), atol=1e-9)
+    assert_allclose(prediction.se_mean, table.se, rtol=0.02)  # the intercept adds a little
 
 
 @pytest.mark.parametrize("term", CURVES)
