@@ -45,7 +45,8 @@ def speed():
         return best(lambda: GRShrink.from_formula(formula, data, **options).fit())
 
     def lme4(call, data):
-        return best_in_r(f"suppressMessages(lme4::{call})", "loadNamespace('lme4')\n", data=data)
+        quiet = f"suppressWarnings(suppressMessages(lme4::{call}))"
+        return best_in_r(quiet, "loadNamespace('lme4')\n", data=data)
 
     def rows():
         for levels in 1000, 10_000, 100_000:
