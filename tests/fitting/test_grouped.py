@@ -50,6 +50,14 @@ def test_curves_follow_levels_that_lines_cannot():
     assert list(curves.partial_effect("g").columns[:3]) == ["z", "g", "effect"]
 
 
+def test_a_far_level_is_not_taken_for_a_wild_row():
+    rng = np.random.default_rng(0)
+    g = rng.integers(150, size=300)
+    truth = 2 * rng.standard_t(2, 150)[g]
+    results = fit("y ~ (1 | g)", pd.DataFrame({"g": g, "y": truth + rng.normal(0, 0.3, 300)}))
+    assert np.std(results.fittedvalues - truth) < 0.3
+
+
 def test_a_response_without_noise_is_fitted_exactly():
     results = fit("y ~ x + (z | g)", SMALL.eval("y = x + u"))
     assert_allclose(results.resid, 0, atol=1e-6)

@@ -30,16 +30,25 @@ class Errors(NamedTuple):
         table: Table,
         variances: FloatArray | float = 1.0,
         trust: FloatArray | float = 1.0,
+        *,
+        far_levels: bool = False,
     ) -> "Errors":
         """Judge the rows of a fit that gave them these `variances`, and `trust` times that weight.
 
         A fit can pass through an outlier and leave it a small residual, but not a small one here.
+        With `far_levels`, the random effects need not be normal either.
         """
         weights = 1 if table.weights is None else table.weights
         full = fit.leverages(fit.design.blocks(table)) * weights / variances
         left = (1 - trust * full).clip(ALONE)
         errors, alone = residuals(fit.design, fit.mean, table), left <= ALONE
         values = errors * np.sqrt(weights / (left * (left + full))) * ~alone
+        if far_levels and fit.levels and not alone.all():
+            # A far error may be the level's as much as the row's, so the row answers for its share.
+            own = left / (left + fit.levels.of_rows(fit.design.blocks(table)) * weights / variances)
+            usual = 4 * np.median(np.abs(values / np.sqrt(variances))[~alone]) * np.sqrt(variances)
+            near = values.clip(-usual, usual)
+            values = near + (values - near) * own
         assert table.response is not None
         information = left / (left + full) * ~alone
         return cls(table, table.response - errors, errors / left, values, information)

@@ -94,7 +94,8 @@ class Steering(Reweighting):
         crowded = plain.rows.nobs < 30 * fit.design.width or self.weighting is not None
         if self.working is not self.independent or not crowded:
             fit = fit.without_leverage()
-        self._judged[:] = [(fit.mean, Errors.of(fit, plain.sample, self.variances, self.trust))]
+        errors = Errors.of(fit, plain.sample, self.variances, self.trust, far_levels=True)
+        self._judged[:] = [(fit.mean, errors)]
         return self._judged[0][1]
 
     def after(self, posterior: Posterior) -> Self | None:
