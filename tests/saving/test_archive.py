@@ -39,8 +39,7 @@ def make_frame(count=80):
 
 
 FRAME = make_frame()
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "format1"
-FORMAT_1 = json.loads((FIXTURES / "expected.json").read_text())
+FIXTURES = sorted(Path(__file__).parents[1].glob("fixtures/format*/*.grshrink"))
 
 
 def fit(formula, frame=FRAME, prior="bgr1", **options):
@@ -116,11 +115,11 @@ def test_a_file_holds_no_rows_and_does_not_grow_with_them(path):
         _ = load(path).resid
 
 
-@pytest.mark.parametrize("name", FORMAT_1["predictions"])
-def test_a_file_of_format_1_still_predicts_what_it_did(name):
-    loaded = load(FIXTURES / f"{name}.grshrink")
-    table = loaded.get_prediction(FORMAT_1["rows"]).summary_frame()
-    assert_allclose(table, FORMAT_1["predictions"][name], rtol=1e-9, atol=1e-9)
+@pytest.mark.parametrize("file", FIXTURES, ids=lambda file: f"{file.parent.name}-{file.stem}")
+def test_a_file_of_each_format_still_predicts_what_it_did(file):
+    loaded, expected = load(file), json.loads(file.with_name("expected.json").read_text())
+    table = loaded.get_prediction(expected["rows"]).summary_frame()
+    assert_allclose(table, expected["predictions"][file.stem], rtol=1e-9, atol=1e-9)
     assert loaded.record.prior in str(loaded.summary())
 
 

@@ -133,7 +133,7 @@ class Adaptive(Prior):
 def _unless_refuted(noise: Scale, canonical: Canonical) -> Scale:
     """Take σ from least squares if the residuals of that fit are far too small for `noise`.
 
-    The search for variances cannot resolve noise below about 1e-7 of the signal.
+    The search for variances loses noise that is a tiny share of the signal in rounding.
     """
     dof, given = canonical.residual_dof, canonical.problem.sigma is not None
     if given or dof < ENOUGH_DOF:
