@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import grshrink
 from grshrink import FormulaError, GRShrink
+from grshrink.r import crosscheck
 from grshrink_formulas import prepare
 
 from .inputs import FRAME, assert_same_fit, fit
@@ -159,6 +160,10 @@ def test_a_small_level_keeps_only_the_bends_that_its_rows_support(prior, r):
     assert abs(results.params.iloc[1]) < 5 and results.bse.iloc[1] < 5
     between = cars.assign(wt=cars.wt + 0.1)
     assert fit("mpg ~ s(wt, by=C(am))", cars[::2], prior).predict(between).between(0, 45).all()
+
+
+def test_r_agrees_with_least_squares_on_the_bends_that_are_kept(r):
+    assert crosscheck(fit("y ~ s(x, by=g)", FRAME[:40], "ols")).relative.max() < 1e-7
 
 
 def test_ample_rows_keep_every_bend_under_least_squares():

@@ -17,7 +17,7 @@ _ELSEWHERE = 0.25
 def supported(
     basis: Basis, bends: FloatArray, own: FloatArray, pooled: FloatArray, limits: FloatArray
 ) -> FloatArray:
-    """Project `bends` (width, m) on the waves that are kept.
+    """Give `bends` (width, m) if all are kept, or else the waves that are, and then zeros.
 
     `own` is a root of the raw columns' cross-products over the curve's rows, which lie within
     `limits` (2,), with weights that average 1. `pooled` is a root of their means over all rows.
@@ -28,5 +28,6 @@ def supported(
     waves = bends @ turn.T
     squares = (multiply(basis.block(grid[:, None]), waves) ** 2).mean(axis=0)
     squares = np.maximum(squares, _ELSEWHERE * ((pooled @ waves) ** 2).sum(axis=0))
-    kept = turn[(np.cumsum(squares / (lengths**2 + 1e-200)) < 1) & (lengths > 0)]
-    return bends if len(kept) == bends.shape[1] else bends @ kept.T @ kept
+    kept = waves[:, (np.cumsum(squares / (lengths**2 + 1e-200)) < 1) & (lengths > 0)]
+    dropped = bends.shape[1] - kept.shape[1]
+    return np.pad(kept, ((0, 0), (0, dropped))) if dropped else bends
