@@ -13,6 +13,7 @@ from .. import priors
 from ..fitting.fit import Fit
 from ..fitting.mixing import mix_position
 from ..fitting.scoring.predictors import weights_of
+from ..fitting.shapes import inequalities_of
 from ..priors.base import Counterpart
 from ..reduction.residuals import net_response
 from ..results import FitResults
@@ -47,6 +48,8 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
         raise GRShrinkError("R refits one basis at a time: use crosscheck(results.best_model).")
     if results.ar1:
         raise GRShrinkError("crosscheck assumes independent errors. Fit again with ar1=None.")
+    if inequalities_of(posterior.design):
+        raise GRShrinkError("R refits curves without their shapes. Fit again without shape=.")
     problem, design = posterior.problem, posterior.design
     if problem.elimination and not posterior.family.linear:
         raise GRShrinkError("crosscheck takes random terms only with a Gaussian response.")

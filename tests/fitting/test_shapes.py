@@ -12,6 +12,7 @@ from scipy import interpolate, optimize, special
 
 import grshrink
 from grshrink import FormulaError, GRShrink, priors, s  # noqa: F401
+from grshrink.r import crosscheck
 
 SIGNS = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave": (2, -1)}
 GRID = np.concatenate([np.linspace(-60, -1, 60), np.linspace(-0.5, 1.5, 801), np.arange(2.0, 60)])
@@ -185,6 +186,11 @@ def test_a_shape_that_cannot_be_held_is_refused(terms, message):
 def test_a_formula_for_the_noise_refuses_a_shape():
     with pytest.raises(FormulaError, match="takes no shape"):
         fit("s(x)", noise="~ s(x, shape='increasing')")
+
+
+def test_r_is_not_asked_to_refit_a_shape():
+    with pytest.raises(grshrink.GRShrinkError, match="without shape="):
+        crosscheck(fit("s(x, shape='convex')"))
 
 
 def test_bare_columns_refuse_a_shape_that_they_could_not_hold():
