@@ -76,4 +76,5 @@ def test_bs_goes_on_smoothly_beyond_an_end_with_tied_knots(sign):
     rng = np.random.default_rng(0)
     capped = np.minimum(140 * rng.random(300), 100)
     data = {"c": sign * capped, "y": capped / 100 + rng.normal(0, 0.01, 300)}
-    assert_allclose(fit("y ~ bs(c, df=7)", data).predict({"c": [sign * 101]}), 1.01, atol=0.02)
+    at = np.array([0, 50, 95, 100, 101])
+    assert_allclose(fit("y ~ bs(c, df=7)", data).predict({"c": sign * at}), at / 100, atol=0.02)

@@ -55,7 +55,7 @@ class PatsySpline:
             x, edge = x[outside], edge[outside]
             middle = (low + high) / 2
             near = edge + 1e-6 * (middle - edge)
-            # Where knots are tied with an end, the columns jump there, so look from just inside.
+            # A format 1 file may have knots tied with an end, and a jump there: look from inside.
             rise = columns(np.nextafter(edge, middle)) - columns(near)
             values[outside] += rise * ((x - edge) / (edge - near))[:, None]
         return values

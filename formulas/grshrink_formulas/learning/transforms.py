@@ -187,7 +187,12 @@ def _remembered(operation: Unlearnt, call: Call, source: Source, name: str) -> N
     learnt: Callable[..., Any] = OwnTransform(operation.name, family, state)
     if ours := next((k for k, each in PATSY_SPLINES.items() if each is operation.function), None):
         knots, constraints = state.get("_all_knots"), state.get("_constraints")
-        learnt = PatsySpline(ours, knots, int(state.get("_degree", 0)), constraints)
+        degree = int(state.get("_degree", 0))
+        if ours == "bs":  # a knot tied with an end would make the columns jump there
+            knots, ends = np.asarray(knots), degree + 1
+            inner = knots[(knots > knots[0]) & (knots < knots[-1])]
+            knots = np.r_[knots[:ends], inner, knots[-ends:]]
+        learnt = PatsySpline(ours, knots, degree, constraints)
     return Call(learnt, call.arguments, call.options)
 
 
