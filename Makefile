@@ -10,13 +10,26 @@ BENCHMARKS := $(shell grep -l '^if __name__ == "__main__"' benchmarks/*.py)
 export PATH := $(CURDIR)/.r/bin:$(PATH)
 WITH_R = LD_PRELOAD="$$(find $(CURDIR)/.r/lib/libstdc++.so.6 2>/dev/null) $$LD_PRELOAD" $(RUN)
 
-.PHONY: demo test lint paper bench references r
+.PHONY: demo test suite oldest newest lint paper bench references r
 
 demo: $(VENV)/has-plot
 	$(RUN) examples/boston.py
 
-test: lint r
+test: lint suite
+
+suite: $(VENV)/has-test r
 	OPENBLAS_NUM_THREADS=1 $(WITH_R) -m pytest -n 2
+
+# The suite at every lower bound in pyproject.toml. The version of rpy2 follows R's.
+oldest:
+	mkdir -p .venv-oldest
+	sed -nE '/rpy2/d; s/.*"([a-z-]+)(\[[a-z,]+\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > .venv-oldest/pins
+	PIP_CONSTRAINT=$(CURDIR)/.venv-oldest/pins $(MAKE) suite VENV=.venv-oldest
+
+# The suite on conda-forge's latest Python, with the latest of everything else.
+newest:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-python --channel conda-forge python
+	$(MAKE) suite VENV=.venv-newest PYTHON=.venv-python/bin/python
 
 lint: $(VENV)/has-dev
 	$(RUN) -m ruff check

@@ -21,6 +21,8 @@ for package in grshrink, grshrink_bases, grshrink_formulas:
 assert site in datasets.FOLDER.parents
 formula = "medv ~ thin_plate(lstat, k=8) + cubic(rm, k=6) + crim + C(chas)"
 print(GRShrink.from_formula(formula, datasets.load_boston()).fit("bgr1").summary())
+formula = "I(medv > 25) ~ s(lstat) + (1 | rad)"
+print(GRShrink.from_formula(formula, datasets.load_boston(), family="binomial").fit().variances)
 assert "rpy2" not in sys.modules
 """
 
@@ -48,6 +50,7 @@ def test_an_installed_copy_summarises_boston(source, tmp_path):
         text=True,
     )
     assert "thin_plate(lstat, k=8)" in printed
+    assert printed.splitlines()[-1].startswith("rad ")
     importable = {path.name for path in site.iterdir() if path.suffix != ".dist-info"}
     assert importable == {"grshrink", "grshrink_bases", "grshrink_formulas"}
     assert (site / "grshrink" / "r" / "denison_george.R").exists()
