@@ -28,7 +28,7 @@ settings.load_profile("grshrink")
 def r():
     """Give `r(code, **values)`, which evaluates R code; without R, skip, or fail under CI."""
     try:
-        session.require("mgcv", "MASS", "BMS", "glmnet", "rjags", "lme4", "nlme")
+        session.require("mgcv", "MASS", "BMS", "glmnet", "rjags", "lme4", "nlme", "reticulate")
     except session.RUnavailableError as error:
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop(f"Not checked against live R. {error}")

@@ -22,10 +22,10 @@ LAYERS = [
     "fitting",
     "inference",
     "results",
-    "saving plots r",
+    "saving plots",
     "fitted",
     "model",
-    "validation sklearn",
+    "validation sklearn r",
 ]
 LAYER = {name: at for at, names in enumerate(LAYERS) for name in names.split()}
 MODULES = {

@@ -87,7 +87,7 @@ def crosscheck(results: FitResults) -> pd.DataFrame:
         )
     arguments = {"y": y, "free": rows @ free, "X": rows @ shrunk, "weights": weights}
     against, refit, options, packages = _for_family(posterior, method)
-    session.require(*packages)
+    session.require("MASS", *packages)
     theirs = session.call(_CODE, scripts=_SCRIPTS, refit=refit, arguments=arguments | options)
     if widening:  # R counts a whole degree of freedom for each of those columns
         counted = np.sum(theirs.pop("edf", theirs.get("total_edf")))

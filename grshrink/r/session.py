@@ -1,7 +1,7 @@
 """Calls into R through rpy2. Values cross as objects and are never pasted into R source."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas.frames.r_frames import R_LOCK, to_array, to_pandas
 
-__all__ = ["RUnavailableError", "call", "evaluate", "require", "to_pandas"]
+__all__ = ["RUnavailableError", "call", "callback", "evaluate", "require", "to_pandas"]
 
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
 #: Runs code beneath the attached packages, skipping the user's globals, which may hide any name.
@@ -61,6 +61,27 @@ def evaluate(code: str, /, **values: object) -> Any:
             return base["eval"](base["str2lang"](_RUN), base)(code, scope)
 
 
+@cache
+def callback(function: Callable[..., object]) -> Any:
+    """Make an R function of a Python one, whose arguments come as reticulate would give them.
+
+    The cache keeps it alive: R would crash on calling one that Python had collected.
+    """
+
+    def called(*arguments: Any) -> Any:
+        return _to_r(function(*(_unwrapped(_from_r(each)) for each in arguments)))
+
+    return _robjects().rinterface.rternalize(called)
+
+
+def _unwrapped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _unwrapped(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_unwrapped(each) for each in value]
+    return value.item() if isinstance(value, np.ndarray) else value
+
+
 def require(*packages: str) -> None:
     """Raise `RUnavailableError` unless R starts and has these packages."""
     for package in packages:
@@ -80,7 +101,9 @@ def _robjects() -> Any:
     except Exception as error:  # rpy2 fails in many ways when R is missing or too old for it
         raise RUnavailableError(
             "This needs R and rpy2. Install R, then grshrink's `r` extra "
-            '(pip install ".[r]" in a clone); R older than 4.5 needs rpy2==3.5.17. '
+            '(pip install ".[r]" in a clone). With R older than 4.5, uninstall rpy2-rinterface and '
+            "rpy2-robjects, then install rpy2==3.5.17. If CXXABI or GLIBCXX is not found with "
+            "conda's R, set LD_PRELOAD to the libstdc++.so.6 in that environment's lib folder. "
             f"Starting R failed with: {error}"
         ) from error
     finally:
@@ -96,6 +119,8 @@ def _to_r(value: Any) -> Any:
         return robjects.NULL
     if isinstance(value, robjects.rinterface.Sexp):
         return value
+    if isinstance(value, bytearray):
+        return robjects.rinterface.ByteSexpVector.from_memoryview(memoryview(value))
     if isinstance(value, pd.DataFrame):
         return base["list2DF"](_to_r(dict(value.items())), nrow=len(value))
     if isinstance(value, Mapping):
@@ -134,6 +159,10 @@ def _from_r(value: Any) -> Any:
     kind = robjects.rinterface.RTYPES(value.typeof).name
     if kind == "NILSXP":
         return None
+    if kind == "RAWSXP":  # rpy2 has no view of bytes, so R reads them as integers
+        base = robjects.baseenv
+        words = base["readBin"](base["c"](value, base["raw"](4)), "integer", len(value) // 4 + 1)
+        return bytes(words.memoryview())[: len(value)]
     if "data.frame" in value.rclass:
         return to_pandas(value)
     attributes = {name: value.do_slot(name) for name in {"names", "dim"} & {*value.list_attrs()}}

@@ -56,3 +56,26 @@ def test_an_r_data_frame_with_factors_and_missing_values_is_fitted_as_lm_fits_it
 def test_an_r_matrix_is_refused_as_data(r):
     with pytest.raises(DataError, match=r"as\.data\.frame"):
         GRShrink.from_formula("y ~ x", session.evaluate("diag(2)"))
+
+
+def test_an_exported_fit_predicts_from_rs_dates_flags_text_and_missing_values(r):
+    code = """
+    set.seed(1)
+    d <- data.frame(t = as.POSIXct("2024-03-30", "Europe/Oslo") + 3600 * 1:90, y = rnorm(90),
+                    day = as.Date("2024-01-01") + sample(90), flag = runif(90) < 0.5,
+                    text = sample(c("größe", "NA"), 90, TRUE), k = rpois(90, 3))
+    d$flag[1] <- d$text[2] <- d$k[3] <- d$day[4] <- NA
+    d
+    """
+    frame = session.evaluate(code)
+    results = GRShrink.from_formula("y ~ t.dt.hour + s(day) + flag + text + k", frame).fit("ols")
+    found = r("predict(fit, d, se.fit = TRUE)", fit=to_r(results), d=frame)
+    assert np.isnan(found["fit"]).nonzero()[0].tolist() == [0, 1, 2, 3]
+    assert_allclose(found["fit"], results.predict(frame))
+    assert_allclose(found["se.fit"], results.get_prediction(frame).se_mean)
+
+
+def test_our_errors_are_raised_in_r(r):
+    fit = to_r(GRShrink.from_formula("medv ~ rm", BOSTON).fit())
+    code = "tryCatch(predict(fit, data.frame(age = 1)), error = conditionMessage)"
+    assert "'rm'" in r(code, fit=fit)[0]

@@ -56,26 +56,42 @@ def _column(name: str, column: Any, base: Any) -> Any:
         column = base["as.POSIXct"](column)
     elif "difftime" in classes:
         column = base["as.double"](column, units="secs")
-    elif "integer64" in classes:  # whose bits R holds as doubles
-        whole = np.array(column.memoryview()).view(np.int64)
-        return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
+    elif "integer64" in classes:
+        return from_parts(np.array(column.memoryview()), classes, [], "")
     if (values := to_array(column)) is None or base["NCOL"](column)[0] != 1:
         raise DataError(
             f"The R column {name!r} is a list, a matrix or complex; "
             "give each variable a plain column of its own."
         )
-    if "factor" in classes:
-        codes, given = np.nan_to_num(values).astype(int) - 1, to_array(column.do_slot("levels"))
-        levels = ["<NA>" if each is None else each for each in np.asarray(given)]  # from addNA
-        return pd.Categorical.from_codes(codes, pd.Index(levels), "ordered" in classes)
+    given = to_array(column.do_slot("levels")) if "factor" in classes else ()
+    levels = ["<NA>" if each is None else each for each in np.asarray(given)]  # from addNA
+    if base["is.logical"](column)[0]:
+        classes.add("logical")
+    return from_parts(values, classes, levels, _zone(column, base) if "POSIXt" in classes else "")
+
+
+def from_parts(values: NDArray[Any], classes: set[str], levels: list[str], zone: str) -> Any:
+    """Make a column of an R vector's bare values and attributes. Text may come as codes."""
+    if values.dtype == object:
+        return values
+    if "integer64" in classes:  # whose bits R holds as doubles
+        whole = values.view(np.int64)
+        return pd.arrays.IntegerArray(whole, whole == np.iinfo(np.int64).min)
+    if classes & {"factor", "character"}:
+        codes = np.nan_to_num(values).astype(int) - 1
+        factor = pd.Categorical.from_codes(codes, pd.Index(levels), "ordered" in classes)
+        return factor if "factor" in classes else np.asarray(factor, object)
+    if (missing := np.isnan(values)).any():
+        values = np.where(missing, np.nan, values)  # R's own NA is a NaN that makes numpy warn
     if "Date" in classes:
         return pd.to_datetime(values * 86_400, unit="s")
     if "POSIXt" in classes:
-        return pd.to_datetime(values, unit="s", utc=True).tz_convert(_zone(column, base))
+        return pd.to_datetime(values, unit="s", utc=True).tz_convert(zone)
     if "difftime" in classes:
         return pd.to_timedelta(values, unit="s")
-    lacks_flags = base["is.logical"](column)[0] and values.dtype != bool
-    return pd.array(values, dtype="boolean") if lacks_flags else values
+    if "logical" in classes:
+        return pd.array(values, dtype="boolean") if missing.any() else values.astype(bool)
+    return values.astype(int) if "integer" in classes and not missing.any() else values
 
 
 def _zone(column: Any, base: Any) -> str:
