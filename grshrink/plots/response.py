@@ -123,8 +123,8 @@ def difference(
 
     The outer band holds the whole curve at once, so the levels differ wherever it leaves out zero.
     """
-    table, design = results.difference(term, a, b, which=which, alpha=alpha), results.record.design
-    smooth, label = design.terms[design.find(term)], scale_label(results, which == "mean")
+    table = results.difference(term, a, b, which=which, alpha=alpha)
+    smooth, label = Levels.of(results.record, term).term, scale_label(results, which == "mean")
     table = table.set_axis([*range(len(smooth.axes)), *STATISTICS], axis=1)
     figure, (panel,) = panels(1, ax, _SIZE)
     panel.set_title(text(f"{smooth.by}: {a} − {b}"), fontsize="medium")

@@ -41,7 +41,13 @@ class Levels:
     @classmethod
     def of(cls, record: Record, name: str, data: Any = None) -> "Levels":
         design = record.design
-        position = design.find(name)
+        curves = [  # of all the terms in a variable, only such a one has levels to compare
+            at
+            for at, term in enumerate(design.terms)
+            if term.basis and term.categories and not term.exchangeable
+            if term.axes[0].name == name
+        ]
+        position = curves[0] if len(curves) == 1 else design.find(name)
         term, numeric = design.terms[position], design.encoder.numeric
         if term.basis is None or not term.categories:
             raise FormulaError(

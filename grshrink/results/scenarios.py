@@ -143,7 +143,7 @@ class Scenario:
 
     def grid(self, names: Sequence[str], at: Any, points: int | None = None) -> pd.DataFrame:
         """Cross the ranges or levels of some columns, with the rest typical or as in `at`."""
-        if not 0 < len(set(names)) == len(names):
+        if len(set(names)) < len(names) or not (names or settings_of(at)):
             raise GRShrinkError(f"Name one or more different columns to vary, not {list(names)}.")
         fixed = {self.check(name): values for name, values in settings_of(at).items()}
         numbers = sum(self.levels(name) is None for name in names)

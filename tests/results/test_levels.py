@@ -81,3 +81,10 @@ def test_a_flag_or_a_code_brings_its_main_effect_though_that_is_a_number(survey,
     a, b = (results.predict(data.assign(x=found.x, **{name: level})) for level in (one, other))
     assert found.effect == pytest.approx((a - b).mean())
     assert_allclose(results.partial_effect(term, data).effect, results.contributions()[term])
+
+
+def test_beside_a_common_curve_the_variable_names_the_departures(survey):
+    results = GRShrink.from_formula("y ~ s(x) + s(x, by=g)", survey).fit()
+    rows = results.grid(at={"x": GRID.x})
+    expected = results.predict(rows.assign(g="b")) - results.predict(rows.assign(g="a"))
+    assert_allclose(results.difference("x", "b", "a", GRID).effect, expected, atol=1e-10)
