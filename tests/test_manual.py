@@ -9,9 +9,10 @@ from matplotlib import pyplot
 matplotlib.use("Agg")
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 #: A block of Python, and the output that the page shows straight after it, if any.
 BLOCK = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+LINK = re.compile(r"\]\((?!https?:)([\w./-]+\.\w+|[\w./-]+/|(?=#))(?:#(.*?))?\)")
 
 
 @pytest.fixture(autouse=True)
@@ -34,12 +35,14 @@ def test_the_code_on_a_page_runs_and_prints_what_the_page_shows(page, capsys, re
         assert [line for line in shown.splitlines() if line != "..." and line not in printed] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(
-        r"\]\((?!https?:)([\w./-]+\.\w+|[\w./-]+/)(?:#.*?)?\)", page.read_text("utf-8")
-    )
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in LINK.findall(page.read_text("utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda p: p.name)
