@@ -1,5 +1,6 @@
 """Calls into R through rpy2. Values cross as objects and are never pasted into R source."""
 
+import atexit
 import os
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -71,7 +72,9 @@ def callback(function: Callable[..., object]) -> Any:
     def called(*arguments: Any) -> Any:
         return _to_r(function(*(_unwrapped(_from_r(each)) for each in arguments)))
 
-    return _robjects().rinterface.rternalize(called)
+    made = _robjects().rinterface.rternalize(called)
+    atexit.register(callback.cache_clear)  # while rpy2 is still there to release it
+    return made
 
 
 def _unwrapped(value: Any) -> Any:

@@ -249,7 +249,7 @@ def test_clear_groups_are_recovered_and_arviz_reads_the_draws():
     assert list(results.clusters.cluster) == list(np.repeat([0, 1, 2], 4))
     assert results.cluster_counts.set_index("clusters").probability.idxmax() == 3
     assert set(results.draws) == {"params", "sigma", "clusters", "precision", "tau"}
-    table = arviz.summary(arviz.from_dict(posterior=results.draws), round_to="none")
+    table = arviz.summary(arviz.convert_to_dataset(results.draws), round_to="none")
     assert table.r_hat["sigma"] == pytest.approx(results.diagnostics.rhat["sigma"])
     assert results.diagnostics.rhat.max() < 1.01
     assert results.diagnostics.ess.min() > 400

@@ -13,6 +13,8 @@ ALLOWED = {"exact": 1e-6, "mixed": 1e-3, "smooth": 0.15}
 
 @pytest.fixture(scope="module")
 def reported(r, tmp_path_factory):
+    if sys.version_info >= (3, 12) and r("packageVersion('reticulate') <= '1.28'")[0]:
+        pytest.skip("This reticulate is too old to start this Python.")
     script = Path(__file__).with_name("formulas.R")
     run = subprocess.run(
         [r("file.path(R.home('bin'), 'Rscript')")[0], script],
