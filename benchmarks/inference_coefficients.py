@@ -74,11 +74,10 @@ def lalonde_rows():
     for terms, prior in ("s(age) + educ + re74 + re75", None), (linear, None), (linear, "ols"):
         results = GRShrink.from_formula(f"re78 ~ treat + {terms} + {rest}", data).fit(prior)
         numbers = results.params["treat"], results.bse["treat"], *results.conf_int().loc["treat"]
-        pvalues = results.pvalues["treat"], results.unshrunk_pvalues["treat"]
-        yield terms, results.record.prior, *map(round, numbers), *np.round(pvalues, 3)
+        yield terms, results.record.prior, *map(round, numbers), f"{results.pvalues['treat']:.3f}"
 
 
 if __name__ == "__main__":
     show(["prior", "columns", *(f"t = {t}" for t in EFFECTS)], shrunk_rows())
     show(["treatment", "covered", "by mgcv", "given a control"], unshrunk_rows())
-    show(["Lalonde", "prior", "treat", "se", "lower", "upper", "p", "unshrunk p"], lalonde_rows())
+    show(["Lalonde", "prior", "treat", "se", "lower", "upper", "p-value"], lalonde_rows())
