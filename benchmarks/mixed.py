@@ -79,9 +79,10 @@ def speed():
 
 
 SIZE = """
-import os, resource, tempfile
+import os, tempfile
 from benchmarks.mixed import SLOPES, GRShrink, sloped
-peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+# getrusage would start from the parent's peak.
+peak = lambda: int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024
 GRShrink.from_formula(SLOPES, sloped(3000)).fit()
 data = sloped({levels}, {rows})
 before = peak()
