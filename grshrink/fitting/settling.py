@@ -42,7 +42,7 @@ def settle(
     if rho:
         first = settler.correlated(current, [Correlation(each, rho) for each in along], given=True)
     else:
-        first = independent = settler.fitted(current)
+        independent = settler.fitted(current)
         first = settler.with_series(independent, along) if along else independent
     if rho or not (along and first.current.correlation):
         last = settler.with_noise(first)

@@ -12,10 +12,9 @@ from grshrink_bases.errors import DataError, GRShrinkError, PriorError
 from .. import priors
 from ..fitting.fit import Fit
 from ..fitting.mixing import mix_position
-from ..fitting.scoring.predictors import weights_of
 from ..fitting.shapes import inequalities_of
 from ..priors.base import Counterpart
-from ..reduction.residuals import net_response
+from ..reduction.residuals import net_response, weights_of
 from ..results import FitResults
 from . import session
 
@@ -114,7 +113,7 @@ def _for_family(posterior: Fit, method: Counterpart) -> Counterpart:
     link = "1/mu^2" if family.link == "inverse_squared" else family.link
     options = {
         "y": table.response,
-        "weights": np.ones(len(table)) if table.weights is None else table.weights,
+        "weights": weights_of(table),
         "offset": np.zeros(len(table)) if table.offset is None else table.offset,
         "family": known[0],
         "family_options": {**known[1], "link": link},

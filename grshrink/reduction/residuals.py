@@ -29,6 +29,10 @@ def fitted(design: Design, coefficients: FloatArray, table: Table) -> FloatArray
     return values if offset is None else (values.T + offset).T
 
 
+def weights_of(table: Table) -> FloatArray:
+    return np.ones(len(table)) if table.weights is None else table.weights
+
+
 def net_response(table: Table, shift: float) -> FloatArray:
     """Give the response less the offset and `shift`."""
     assert table.response is not None

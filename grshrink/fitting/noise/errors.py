@@ -9,7 +9,7 @@ from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
 
 from ...priors import constants
-from ...reduction.residuals import ALONE, LinearFit, residuals
+from ...reduction.residuals import ALONE, LinearFit, residuals, weights_of
 from .model import SCORES
 
 
@@ -38,14 +38,15 @@ class Errors(NamedTuple):
         A fit can pass through an outlier and leave it a small residual, but not a small one here.
         With `far_levels`, the random effects need not be normal either.
         """
-        weights = 1 if table.weights is None else table.weights
-        full = fit.leverages(fit.design.blocks(table)) * weights / variances
+        weights = weights_of(table)
+        blocks = fit.design.blocks(table)
+        full = fit.leverages(blocks) * weights / variances
         left = (1 - trust * full).clip(ALONE)
         errors, alone = residuals(fit.design, fit.mean, table), left <= ALONE
         values = errors * np.sqrt(weights / (left * (left + full))) * ~alone
         if far_levels and fit.levels and not alone.all():
             # A far error may be the level's as much as the row's, so the row answers for its share.
-            own = left / (left + fit.levels.of_rows(fit.design.blocks(table)) * weights / variances)
+            own = left / (left + fit.levels.of_rows(blocks) * weights / variances)
             usual = 4 * np.median(np.abs(values / np.sqrt(variances))[~alone]) * np.sqrt(variances)
             near = values.clip(-usual, usual)
             values = near + (values - near) * own

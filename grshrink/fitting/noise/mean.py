@@ -18,7 +18,7 @@ from grshrink_formulas import Rows, Table
 
 from ...priors import constants
 from ...problem import Posterior
-from ...reduction.residuals import chunk_rows, evaluation_cost
+from ...reduction.residuals import chunk_rows, evaluation_cost, weights_of
 from .steering import Steering, Weighting
 from .tails import one_sidedness
 
@@ -43,7 +43,7 @@ class Excess(NamedTuple):
 
 def _beyond(weighting: Weighting, bound: float, table: Table) -> FloatArray:
     _, precisions, errors = weighting.standardised(table)
-    deviations = (1 if table.weights is None else table.weights) / np.sqrt(precisions)
+    deviations = weights_of(table) / np.sqrt(precisions)
     excess = (errors - errors.clip(-bound, bound)) * deviations
     return np.array([excess.sum(), excess @ excess, deviations.sum()])
 
@@ -53,7 +53,7 @@ def _working(
 ) -> FloatArray:
     """Give responses with the wild rows' excess shared out, and weights with v to this `power`."""
     mean, precisions, errors = weighting.standardised(table)
-    own = 1 if table.weights is None else table.weights
+    own = weights_of(table)
     pulled = errors.clip(-excess.bound, excess.bound) + excess.mean
     weights = own * (precisions / own) ** power / level
     return np.column_stack([mean + pulled / np.sqrt(precisions), weights])
@@ -80,7 +80,7 @@ def estimate_mean(steered: Posterior, current: Steering) -> tuple[Posterior, Ste
     if not excess.error:
         return posterior, final
     # What is shared moves the fit as a response of one sd at every row would.
-    own = 1 if table.weights is None else table.weights
+    own = weights_of(table)
     pulls = own / final.variances / np.sqrt(weighting.standardised(table)[1])
     moved = posterior.hat @ (pulls @ posterior.linear.loadings(posterior.design.blocks(table)))
     moved *= excess.error * problem.nobs / len(table)
@@ -94,7 +94,7 @@ def _refitted(
     assert steered.refit is not None and current.weighting is not None
     plain, weighting = current.working.plain, current.weighting
     table, size = plain.sample, chunk_rows(evaluation_cost(steered.design))
-    own = 1 if table.weights is None else table.weights
+    own = weights_of(table)
     variances = own / weighting.standardised(table)[1]
     level = float(np.mean(variances ** (1 - power)))  # keeps σ, and so the prior, as they were
     function = partial(_working, weighting, excess, power, level)

@@ -16,7 +16,7 @@ from grshrink_formulas import Table
 from ...priors import constants
 from ...priors.normal.growth import smooth_width
 from ...problem import Posterior, Problem
-from ...reduction.residuals import LinearFit, chunk_rows, evaluation_cost, residuals
+from ...reduction.residuals import LinearFit, chunk_rows, evaluation_cost, residuals, weights_of
 from ...reduction.sampling import as_rows
 from ...reduction.working import WorkingRows
 from ..reweighting import Reweighting
@@ -40,9 +40,7 @@ class Weighting:
         assert table.response is not None
         errors = residuals(self.fit.design, self.fit.mean, table)
         mean = table.response - errors
-        precisions = (1 if table.weights is None else table.weights) / Noise(
-            self.variance
-        ).variances(table, mean)
+        precisions = weights_of(table) / Noise(self.variance).variances(table, mean)
         return mean, precisions, errors * np.sqrt(precisions)
 
     def __call__(self, table: Table) -> FloatArray:
@@ -135,7 +133,7 @@ class Steering(Reweighting):
         if len(table) == plain.rows.nobs:  # so every row can be judged by its left-out error
             assert table.response is not None
             response = table.response - (1 - kept) * errors.left_out
-            weights = trust / variances * (1 if table.weights is None else table.weights)
+            weights = trust / variances * weights_of(table)
             rows = plain.rows if plain.rows.in_memory else as_rows(table)
             rows = rows.transform(partial(replace, response=response, weights=weights))
             working = WorkingRows(rows, plain.shift, plain)

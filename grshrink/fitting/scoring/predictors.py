@@ -11,7 +11,7 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Rows, Table
 
-from ...reduction.residuals import LinearFit, chunk_rows, evaluation_cost, fitted
+from ...reduction.residuals import LinearFit, chunk_rows, evaluation_cost, fitted, weights_of
 
 #: Rows at a time in a pass of elementwise arithmetic, so that its arrays stay in the cache.
 LIGHT_CHUNK = 2**14
@@ -72,10 +72,6 @@ def constant(value: float, table: Table) -> FloatArray:
 
 def offset_of(table: Table) -> FloatArray:
     return constant(0.0, table) if table.offset is None else table.offset
-
-
-def weights_of(table: Table) -> FloatArray:
-    return np.ones(len(table)) if table.weights is None else table.weights
 
 
 @dataclass(frozen=True, eq=False)

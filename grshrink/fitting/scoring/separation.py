@@ -20,10 +20,10 @@ from ...algebra.covariance import squared_lengths
 from ...families import Family
 from ...priors import LeastSquares
 from ...problem import Posterior, Problem
-from ...reduction.residuals import LinearFit, chunk_rows
+from ...reduction.residuals import LinearFit, chunk_rows, weights_of
 from ...reduction.working import WorkingRows
 from ..reweighting import reweight
-from .predictors import Function, Observed, PerRow, offset_of, weights_of
+from .predictors import Function, Observed, PerRow, offset_of
 from .rounds import Scoring
 
 #: A row is separated if the last step, which moves the nearest such rows by about 1 on the scale

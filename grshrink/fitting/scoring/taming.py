@@ -17,8 +17,9 @@ from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
 
 from ...problem import Problem
+from ...reduction.residuals import weights_of
 from ...reduction.working import WorkingRows
-from .predictors import Observed, PerRow, response_of, weights_of
+from .predictors import Observed, PerRow, response_of
 
 #: The standard deviations to which a wild row is pulled in. One such row alone gains less than a
 #: finer basis costs, while the rows of a real peak are many, and are climbed to round by round.
