@@ -78,14 +78,9 @@ def held_out_awkward(n):
     )
 
 
-def table(package, name, response, smooth, plain="", most=4000):
-    """One 5-fold cross-validation, or two of a small table, on at most `most` of its rows."""
-
-    def load():
-        frame = from_r(package, name)()
-        return frame.sample(most, random_state=0) if len(frame) > most else frame
-
-    return real(name, load, response, smooth, plain, repeats=2)
+def table(package, name, response, smooth, plain=""):
+    """Two 5-fold cross-validations, on at most 4,000 rows."""
+    return real(name, from_r(package, name), response, smooth, plain, repeats=2, most=4000)
 
 
 AWKWARD = (*awkward(300), *awkward(2000))

@@ -38,6 +38,7 @@ class Case:
     smooth: tuple[str, ...] = ()
     plain: tuple[str, ...] = ()
     sigma: float | None = None
+    whole: Callable[[], pd.DataFrame] | None = None  #: all the rows of a real table
 
     def draws(self, replicates: int | None = None) -> Iterator[Draw]:
         return map(self.draw, range(replicates or self.replicates))
@@ -103,23 +104,24 @@ def linear(name, coefficients, correlation, sigma, n) -> Case:
     return Case(name, draw, 30, plain=names, sigma=sigma)
 
 
-def real(name, load, response, smooth="", plain="", repeats=4) -> Case:
-    """Repeated 5-fold cross-validation of the frame that `load` returns."""
+def real(name, load, response, smooth="", plain="", repeats=4, most=np.inf) -> Case:
+    """Repeated 5-fold cross-validation on at `most` so many rows of the frame from `load`."""
     smooth, plain = tuple(smooth.split()), tuple(plain.split())
 
     @cache
-    def table():
+    def table(most=np.inf):
         frame = load().rename(columns=lambda column: column.replace(".", "_"))
+        frame = frame.sample(most, random_state=0) if len(frame) > most else frame
         frame = frame.assign(y=frame.eval(response).astype(float))
         return frame[["y", *smooth, *plain]].dropna().reset_index(drop=True)
 
     def draw(replicate):
-        frame = table()
+        frame = table(most)
         repeat, fold = divmod(replicate, FOLDS)
         held = generator(name, repeat).permutation(len(frame)) % FOLDS == fold
         return Draw(frame[~held], frame[held], frame.y[held].to_numpy())
 
-    return Case(name, draw, repeats * FOLDS, smooth, plain)
+    return Case(name, draw, repeats * FOLDS, smooth, plain, whole=table)
 
 
 def from_r(package, name):
