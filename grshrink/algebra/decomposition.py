@@ -1,5 +1,6 @@
 """A singular value decomposition that finds the rank and does not depend on LAPACK's whims."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from .covariance import squared_lengths
 RANK_TOLERANCE = 1e-12
 #: Eigenvalues that differ by less than this share are tied.
 TIE_TOLERANCE = 1e-9
+#: The columns from which it pays to look for independent blocks, and the cosine that is no link.
+_MANY_COLUMNS, _UNLINKED = 150, 1e-12
 
 
 class Decomposition(NamedTuple):
@@ -57,6 +60,14 @@ def svd(X: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
     except np.linalg.LinAlgError:  # divide and conquer fails on some clustered spectra
         left, values, right = linalg.svd(X, full_matrices=False, lapack_driver="gesvd")
     return left, values, right.T
+
+
+def eigh(matrix: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Give a symmetric matrix's eigenvalues, increasing, and its eigenvectors."""
+    try:
+        return np.linalg.eigh(matrix)
+    except np.linalg.LinAlgError:  # as in `svd`
+        return linalg.eigh(matrix, driver="ev")
 
 
 def resolve_ties(
@@ -117,22 +128,48 @@ def _separable_parts(space: FloatArray, group: IntArray) -> list[FloatArray]:
 
 
 def decompose_gram(X: FloatArray, tolerance: float) -> tuple[Decomposition, FloatArray | None]:
-    """Decompose X through its smaller Gram matrix, which is faster and less accurate.
+    """Decompose X through a Gram matrix, which is faster and less accurate.
 
-    Eigenvalues below `tolerance` times the largest are dropped. If X is tall, their eigenvectors
-    are given too.
+    Eigenvalues below `tolerance` times the largest are dropped. Their eigenvectors are given too,
+    unless X is so wide that they would cost more than the rest.
     """
-    wide = X.shape[1] > len(X)
-    gram = X @ X.T if wide else X.T @ X
-    eigenvalues, vectors = linalg.eigh(gram, driver="evd", check_finite=False)
-    eigenvalues, vectors = eigenvalues[::-1], vectors[:, ::-1]
-    rank = np.count_nonzero(eigenvalues > tolerance * eigenvalues[0])
+    wide = X.shape[1] > 1.5 * len(X)
+    eigenvalues, vectors = _eigen(X @ X.T if wide else X.T @ X)
+    rank = min(np.count_nonzero(eigenvalues > tolerance * eigenvalues[0]), len(X))
     values, kept = np.sqrt(eigenvalues[:rank]), vectors[:, :rank].copy()
     if wide:
         right = X.T @ (kept / values)
         return Decomposition(kept, values, right, right / values), None
     inverse = kept / values
     return Decomposition(X @ inverse, values, kept, inverse), vectors[:, rank:]
+
+
+def _eigen(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Give the eigenvalues, decreasing, and the eigenvectors. Independent blocks go one by one."""
+    blocks = independent_blocks(gram)
+    if len(blocks) == 1:
+        eigenvalues, vectors = eigh(gram)
+        return eigenvalues[::-1], vectors[:, ::-1]
+    eigenvalues, vectors = np.empty(len(gram)), np.zeros(gram.shape)
+    for each in blocks:
+        eigenvalues[each], vectors[each, each] = eigh(gram[each, each])
+    order = np.argsort(-eigenvalues)
+    return eigenvalues[order], vectors.take(order, axis=1)
+
+
+def independent_blocks(gram: FloatArray) -> list[slice]:
+    """Cut a large Gram matrix's columns into runs that only rounding error links.
+
+    The levels of a smooth with a factor ``by`` are such runs, unless other terms tie them.
+    """
+    if len(gram) < _MANY_COLUMNS:
+        return [slice(0, len(gram))]
+    lengths = np.sqrt(gram.diagonal())
+    linked = np.abs(gram) > _UNLINKED * lengths * lengths[:, None]
+    np.fill_diagonal(linked, True)
+    reach = np.maximum.accumulate(len(gram) - linked[:, ::-1].argmax(axis=1))
+    stops = reach[reach == np.arange(1, len(gram) + 1)].tolist()
+    return [slice(*ends) for ends in pairwise([0, *stops])]
 
 
 def triangular(rows: FloatArray) -> FloatArray:

@@ -13,7 +13,8 @@ from scipy.linalg import lapack, solve_triangular
 
 from grshrink_bases.blocks import FloatArray
 
-from ..algebra.decomposition import Decomposition, decompose_gram, svd
+from ..algebra.covariance import squared_lengths
+from ..algebra.decomposition import Decomposition, decompose_gram, svd, triangular
 from ..algebra.ridge import RidgePath
 from ..priors import Prior, constants
 from ..problem import Posterior
@@ -26,8 +27,11 @@ def _needed(posterior: Posterior) -> dict[int, list[tuple[int, FloatArray]]]:
     """Find the unshrunk terms that need protecting, each with its `Problem.controls`."""
     problem = posterior.problem
     shrunk, found = problem.shrunk_columns, dict[int, list[tuple[int, FloatArray]]]()
-    for position, coefficients in _own_fits(problem):
-        if _movement(posterior, coefficients) > constants.MATERIAL:
+    if not (fits := list(_own_fits(problem))):
+        return found
+    movements = _movements(posterior, np.column_stack([each for _, each in fits]))
+    for (position, coefficients), movement in zip(fits, movements, strict=True):
+        if movement > constants.MATERIAL:
             parts = shrunk.values * coefficients
             source = max(
                 np.unique(shrunk.term).tolist(),
@@ -89,22 +93,22 @@ def _predictable(columns: Decomposition, targets: FloatArray, nobs: int) -> Iter
             yield columns.inverse @ ((1 - path.unfitted[best]) * score)
 
 
-def _movement(posterior: Posterior, control: FloatArray) -> float:
+def _movements(posterior: Posterior, controls: FloatArray) -> FloatArray:
     """Count the standard errors by which freeing a column can move an unshrunk term's interval.
 
-    The column is the shrunk ones times `control` (q,), and the shrinkage is held fixed.
+    The columns are the shrunk ones times `controls` (q, k), and the shrinkage is held fixed.
     """
     problem, estimate = posterior.problem, posterior.estimate
-    hat, column = estimate.smoother.hat, problem.X @ control
-    fitted = hat.T @ (column @ problem.X)
-    information = column @ column - fitted @ fitted
-    if not information > 1e-9 * (column @ column):
-        return 0.0
-    t = column @ (problem.y - problem.X @ estimate.mean) / (estimate.sigma * np.sqrt(information))
-    overlap = problem.fixed.left.T @ problem.shrunk_columns.values
-    pull, spread = overlap @ (control - hat @ fitted), overlap @ hat
-    inflation = pull @ np.linalg.solve(np.eye(len(pull)) + spread @ spread.T, pull) / information
-    return float(np.sqrt(inflation) * abs(t) + 1.96 * (np.sqrt(1 + inflation) - 1))
+    hat, columns = estimate.smoother.hat, problem.X @ controls
+    fitted, squares = hat.T @ (problem.X.T @ columns), squared_lengths(columns.T)
+    information = squares - squared_lengths(fitted.T)
+    information[information <= 1e-9 * squares] = np.inf
+    t = (problem.y - problem.X @ estimate.mean) @ columns / (estimate.sigma * np.sqrt(information))
+    overlap = triangular(problem.fixed.left.T @ problem.shrunk_columns.values)
+    pulls, spread = overlap @ (controls - hat @ fitted), overlap @ hat
+    moved = np.linalg.solve(np.eye(len(pulls)) + spread @ spread.T, pulls)
+    inflation = (pulls * moved).sum(axis=0).clip(0) / information
+    return np.asarray(np.sqrt(inflation) * np.abs(t) + 1.96 * (np.sqrt(1 + inflation) - 1))
 
 
 def with_controls(prior: Prior, posterior: Posterior) -> Posterior:
@@ -113,12 +117,13 @@ def with_controls(prior: Prior, posterior: Posterior) -> Posterior:
     if not needed:
         return posterior
     controls = tuple(control for each in needed.values() for control in each)
-    controlled = prior.posterior(replace(posterior.problem, controls=controls))
+    problem = replace(posterior.problem, controls=controls, start=posterior.estimate.start)
+    controlled = prior.posterior(problem)
     names = ", ".join(posterior.design.terms[position].name for position in needed)
     note = f"what the shrunk terms predict of {names} is left unshrunk, to prevent bias"
     # The evidence has to stay a density of the same contrasts as other fits'.
     return replace(
         controlled,
-        notes={**controlled.notes, "Confounding": note},
+        notes={**posterior.notes, **controlled.notes, "Confounding": note},
         log_evidence=posterior.log_evidence,
     )

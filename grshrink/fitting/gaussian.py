@@ -1,5 +1,6 @@
 """A Gaussian fit: the correlation of its errors and their noise, learnt beside the mean."""
 
+from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -49,16 +50,27 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
         current = Stated(problem.working, problem.working, design=options.noise)
     settled = rho and len(along) == 1 and not along[0].timeline.has_repeats
     judged = search.flexible(problem, along) if along and not settled else problem
+    quick = (
+        prior.drafting() if learns or (along and mix_position(problem.design) is None) else prior
+    )
+    quick = prior if isinstance(current, Stated) else quick
     if along and not settled and not (prior.is_default and judged is problem):
-        found = settle(Adaptive(), judged, current, along, rho)[1].correlation
-        steered, current = settle(prior, problem, current.correlated(found), [], None)
+        found = settle(Adaptive().drafting(), judged, current, along, rho)[1].correlation
+        steered, current = settle(quick, problem, current.correlated(found), [], None)
     else:
-        steered, current = settle(prior, problem, current, along, rho)
+        steered, current = settle(quick, problem, current, along, rho)
 
-    posterior = with_controls(prior, steered)
+    posterior = with_controls(quick, steered)
+    if learns and not current.weighting and (slight := current.judge(steered).weighting):
+        current = replace(current, weighting=slight)
     if learns and current.weighting:
         posterior, current = estimate_mean(posterior, current)
     noise, notes = final_noise(posterior, current) if current.learns else (Noise(), {})
+    steered, posterior = (
+        (steered, posterior.completed())
+        if posterior is not steered
+        else (posterior.completed(),) * 2
+    )
     posterior, correlation = held(posterior), current.correlation
     if correlation or any(each.is_plain for each in along):
         notes["AR(1)"] = _describe(correlation or Correlation(along[0]), given=bool(rho))

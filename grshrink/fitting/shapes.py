@@ -24,7 +24,7 @@ from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_formulas import Design
 
 from ..algebra.covariance import squared_lengths
-from ..algebra.decomposition import svd, triangular
+from ..algebra.decomposition import eigh, svd, triangular
 from ..algebra.projection import shortest
 from ..algebra.truncation import truncated_root
 from ..problem import Posterior
@@ -146,7 +146,7 @@ def _with_smoother(free: Posterior, kept: FloatArray) -> Posterior:
     hat = hat[problem.widening.others] if problem.widening else hat
     gains = (hat @ (kept - np.eye(len(kept))) * (columns.T @ (columns @ hat))).sum(axis=1)
     edf[: len(kept)] *= kept.diagonal()
-    squares, turn = np.linalg.eigh(kept)
+    squares, turn = eigh(kept)
     return replace(
         free,
         hat=free.hat @ (turn * np.sqrt(squares.clip(min=0))) @ turn.T,

@@ -8,7 +8,7 @@ from grshrink_bases.blocks import FloatArray, IntArray, Mask
 from grshrink_formulas import Design
 
 from ..algebra.covariance import squared_lengths
-from ..algebra.decomposition import svd
+from ..algebra.decomposition import eigh, svd
 from ..fitting.fit import Fit
 from .by_level import free_levels, level_edf, shrunk_levels
 from .findings import Findings
@@ -137,7 +137,7 @@ def _free_terms(table: _TestTable, reference: Reference) -> None:
         own = columns.term == at
         weights = inverse[own]
         if at in unknown:
-            shares, turn = np.linalg.eigh(right[own] @ right[own].T)
+            shares, turn = eigh(right[own] @ right[own].T)
             weights = turn[:, shares > 1 - INVOLVED].T @ weights
         directions = np.linalg.qr(weights.T)[0]
         table.tests[at] = _whole_test(table, reference, given, left @ directions)
@@ -169,7 +169,7 @@ def _whole_test(
     t = given.response @ directions / reference.sigma
     if reference.noise is None or not len(t):
         return f_test(t, table.residual_dof)
-    variances, turn = np.linalg.eigh(reference.covariance(given, directions))
+    variances, turn = eigh(reference.covariance(given, directions))
     kept = variances > 1e-11 * max(variances[-1], 1e-3)
     return f_test(t @ turn[:, kept] / np.sqrt(variances[kept]), table.residual_dof)
 

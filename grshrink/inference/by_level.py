@@ -11,7 +11,7 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 
-from ..algebra.decomposition import svd
+from ..algebra.decomposition import eigh, svd
 from ..fitting.fit import Fit
 from ..problem.problem import Columns
 from .overlap import INVOLVED
@@ -46,7 +46,7 @@ def free_levels(reference: Reference, position: int) -> Iterator[tuple[int, Floa
             _, values, spanned = svd(raw)
             spanned = spanned[:, values > INVOLVED * values[0]].T
             seen = spanned @ right[own]
-            shares, turn = np.linalg.eigh(seen @ seen.T)
+            shares, turn = eigh(seen @ seen.T)
             weights = turn[:, shares > 1 - INVOLVED].T @ spanned @ inverse[own]
             yield level, left @ np.linalg.qr(weights.T)[0]
 

@@ -6,7 +6,7 @@ import pandas as pd
 from grshrink_bases.blocks import FloatArray, IntArray
 
 from ..algebra.covariance import squared_lengths
-from ..algebra.decomposition import RANK_TOLERANCE, decompose, svd
+from ..algebra.decomposition import RANK_TOLERANCE, decompose, eigh, svd
 from ..fitting.fit import Fit
 from ..problem.problem import Columns, Problem
 from ..reduction.levels import whole
@@ -104,10 +104,10 @@ def _reproduced(own: FloatArray, strengths: FloatArray, fitted: FloatArray) -> t
     `own` (k, j) is the term's rows of their eigenvectors, and `fitted` (k,) its fitted values.
     """
     inverse = (own / (strengths**2 + _JITTER)) @ own.T
-    missed, directions = np.linalg.eigh(np.eye(len(own)) - own @ own.T)
+    missed, directions = eigh(np.eye(len(own)) - own @ own.T)
     directions = directions[:, missed > 1e-13]
     inverse += directions * (missed[missed > 1e-13] / _JITTER) @ directions.T
-    inflation, turn = np.linalg.eigh(inverse)
+    inflation, turn = eigh(inverse)
     squares = (fitted @ turn) ** 2
     left = squares @ (1 / inflation) / squares.sum() if squares.any() else np.nan
     return 1 - 1 / inflation[-1], 1 - left

@@ -89,7 +89,7 @@ class Reference:
         if not len(freed.term):
             return cls._with_noise(fit, freed, np.empty(0))
         if variances is None:
-            default = priors.NAMED["adaptive"].posterior(freed)
+            default = priors.NAMED["adaptive"].drafting().posterior(freed)
             problem = freed = default.problem
             variances = default.estimate.variances
             assert variances is not None

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy import linalg
+from scipy.linalg import lapack
 
 from grshrink_bases.blocks import Block, FloatArray, IntArray, dense_all, multiply_all
 from grshrink_bases.errors import DataError, GRShrinkError, PriorError, unknown
@@ -14,7 +16,7 @@ from grshrink_formulas import Design, Rows, Table
 
 from .. import priors
 from ..algebra.covariance import Covariance, squared_lengths
-from ..algebra.decomposition import decompose, triangular
+from ..algebra.decomposition import decompose, eigh, triangular
 from ..fitting.fit import Fit
 from ..problem import Posterior
 from ..problem.problem import Problem
@@ -113,8 +115,9 @@ class Sandwich:
             hat, covariance = hat[widening.others], widening.narrowed(covariance)
         design = problem.design if widening else posterior.design
         columns = (problem.statistic if widening else problem.working.statistic(design)).columns
-        bias = _less(covariance.root, self.sigma * hat @ (columns @ hat).T)
-        root = np.hstack([hat @ (hat.T @ self.meat(design, problem.elimination)), bias])
+        root = hat @ (hat.T @ self.meat(design, problem.elimination))
+        if self.shrinks:
+            root = np.hstack([root, _less(covariance.root, self.sigma * hat @ (columns @ hat).T)])
         covariance = replace(covariance, root=triangular(root.T).T)
         return widening.covariance(covariance, self.sigma) if widening else covariance
 
@@ -179,12 +182,15 @@ def _less(whole: FloatArray, part: FloatArray) -> FloatArray:
     """Find a root of ``whole @ whole.T − part @ part.T``, with nothing below zero."""
     lengths = np.sqrt(squared_lengths(whole))[:, None]
     lengths[lengths == 0] = 1
-    left, _, right, inverse = decompose(whole / lengths)
-    if not right.size:
+    scaled = whole / lengths
+    factor, order, rank, _ = lapack.dpstrf(scaled @ scaled.T, tol=1e-13, lower=1)
+    if not rank:
         return whole
-    shares = right.T @ inverse @ (left.T @ (part / lengths))
-    squares, turn = np.linalg.eigh(shares @ shares.T)
-    return np.asarray(whole @ right @ turn * np.sqrt(np.maximum(1 - squares, 0)))
+    factor, order = np.tril(factor[:, :rank]), order - 1
+    shares = linalg.solve_triangular(factor[:rank], (part / lengths)[order[:rank]], lower=True)
+    squares, turn = eigh(shares @ shares.T)
+    root = factor @ turn * np.sqrt(np.maximum(1 - squares, 0))
+    return np.asarray(root[order.argsort()] * lengths)
 
 
 def clusters_of(rows: Rows, cov_type: str, groups: Any) -> IntArray | None:

@@ -7,6 +7,8 @@ from scipy import special
 
 from grshrink_bases.blocks import FloatArray
 
+from ..algebra.decomposition import eigh
+
 #: The numbers of components that a smooth's nested tests take, and each test's weight.
 LADDER = np.array([1, 2, 3, 5, 8, 13, 21, 34, 55, 89])
 _WEIGHTS = np.array([0.6, 0.19, 0.09, 0.055, 0.035, 0.015, 0.008, 0.004, 0.002, 0.001])
@@ -32,7 +34,7 @@ def tail(statistic: FloatArray, dof: FloatArray, residual_dof: FloatArray | floa
 def wald(estimates: FloatArray, covariance: FloatArray, residual_dof: float) -> Test:
     """Test that `estimates` (k,) have mean zero, in the directions that `covariance` reaches."""
     errors = np.sqrt(covariance.diagonal().clip(min=1e-300))
-    variances, turn = np.linalg.eigh(covariance / errors / errors[:, None])
+    variances, turn = eigh(covariance / errors / errors[:, None])
     kept = variances > 1e-12 * variances.max(initial=0)
     return f_test(estimates / errors @ turn[:, kept] / np.sqrt(variances[kept]), residual_dof)
 

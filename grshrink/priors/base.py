@@ -54,6 +54,10 @@ class Prior(ABC):
     def posterior(self, problem: Problem) -> Posterior:
         """Fit `problem`, or one posed from it, and return its ``posterior(estimate)``."""
 
+    def drafting(self) -> "Prior":
+        """Give the prior for rounds whose fits are only to be judged: see `Posterior.draft`."""
+        return self
+
     def posteriors(self, problems: Sequence[Problem]) -> list[Posterior]:
         """Fit several problems on the same rows."""
         return [self.posterior(problem) for problem in problems]

@@ -19,7 +19,9 @@ PROFILE_ROWS = 125
 #: share of a smooth's bends fitted. From a stiffer start it would miss a rough mode.
 START_SIGNAL, START_BENDS = 0.1, 1 / 3
 #: The gain in log posterior at which the search stops. Smaller ones do not move a curve visibly.
-TOLERANCE = 1e-3
+TOLERANCE = 5e-3
+#: A fit that leaves less than this share of y'y is never a draft, whose σ would be mostly rounding.
+DRAFT_NOISE = 1e-9
 
 # Growing a basis
 
@@ -74,7 +76,8 @@ FAINT = 0.01
 #: which keeps their coverage above 90% at every size of effect.
 CAUTION = 10.0
 #: The chance of residuals so small below which the search's σ gives way to least squares'.
-REFUTED = 1e-6
+#: It is asked only of fits that leave less than the second share of y'y.
+REFUTED, TINY_NOISE = 1e-6, 1e-4
 #: Simultaneous bands multiply every prior variance by this, to allow for smoothing's bias.
 LOOSENING = 30.0
 
@@ -105,23 +108,30 @@ ADMITTED = 0.05
 #: changes with. Collinear columns would otherwise all join.
 VARIANCE_TERMS = 5
 #: The B-splines for each variable of the variance, which is never known as finely as the mean.
-VARIANCE_SPLINES = 14
+#: Each interval has at least the second number of rows, or two that agree by chance would pass for
+#: a quiet stretch.
+VARIANCE_SPLINES, VARIANCE_ROWS = 14, 15
 #: No row is taken to have less than this share of the mean variance: a run of equal responses
 #: would otherwise have infinite weight.
 LEAST_VARIANCE = 1e-4
 #: The variance takes this many steps. The first adds this share of the last estimate to each
 #: squared error before taking its log, since exact zeros would otherwise pass for silence.
 VARIANCE_STEPS, QUIET = 3, 0.01
+#: Its prior's levels start this many sd up, and stop when a step promises this gain.
+VARIANCE_START, VARIANCE_TOLERANCE = 1.0, 0.1
 #: The variance is held level over this share of the rows at each extreme, where a few rows' errors
-#: would otherwise set their own weights.
-VARIANCE_TRIM = 0.01
+#: would otherwise set their own weights; and so over this many at each end of a variable.
+VARIANCE_TRIM, VARIANCE_EDGE = 0.01, 4
 #: A wild row is this many sd out. Normal errors lose a thousandth of their variance there.
 WILD = 3.5
+#: A row is isolated if less than this share of its left-out error is its own and not the fit's, and
+#: it lies this many interquartile ranges out, Tukey's outer fence. It cannot be shown to be wild.
+ISOLATED, FAR_OUT = 0.1, 3.0
 #: Up to this many wild rows on one side are outliers. More are a tail, which the mean includes.
 LONE = 2.0
 #: The noise is learnt at most this often. It has settled when the log weights move by less than
 #: the first sd, and the bases start again when by more than the second.
-NOISE_ROUNDS, NOISE_SETTLED, NOISE_UPSET = 5, 0.15, 0.5
+NOISE_ROUNDS, NOISE_SETTLED, NOISE_UPSET = 5, 0.2, 0.5
 #: Residuals whose neighbours have this correlation hold a feature of the curve. Outliers give about
 #: 0, a loud stretch of thirty rows ±0.2, and a peak five rows wide 0.6.
 RUNS = 0.4
@@ -131,7 +141,7 @@ PULL = 1.0
 #: The last fit is weighted by the variances to this power. Full weights neglect the loud rows,
 #: which costs 5% on real tables. It is unweighted if that gains this many standard errors of
 #: left-out error.
-VARIANCE_POWER, UNWEIGHTED_GAIN = 0.5, 0.5
+VARIANCE_POWER, UNWEIGHTED_GAIN = 0.5, 1.1
 
 # Series
 

@@ -5,8 +5,8 @@ columns, as REML does. A prior then solves a regression in which everything is s
 `Problem.posterior` puts the unshrunk coefficients back, given its answer.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from grshrink_bases.blocks import NEGLIGIBLE, FloatArray, IntArray
 from grshrink_formulas import Design, Rows
 
 from ..algebra.covariance import Covariance, squared_lengths
-from ..algebra.decomposition import Decomposition, decompose
+from ..algebra.decomposition import Decomposition, decompose, eigh
 from ..reduction.levels import ABSORBED, Elimination, stand_ins
 from ..reduction.passes import Statistic
 from ..reduction.residuals import LinearFit
@@ -60,6 +60,8 @@ class Problem:
     room: int | None = None
     #: The terms that are integrated out. `design` holds stand-ins for them, with their variances.
     eliminates: frozenset[int] = frozenset()
+    #: What every problem that is posed from this one would find again from the plain rows.
+    _shared: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         if self.eliminates:
@@ -138,11 +140,11 @@ class Problem:
     @cached_property
     def shrunk_columns(self) -> Columns:
         terms = [j for j in range(len(self.design.terms)) if j not in self.unshrunk]
-        return self._columns(encode(self.design, self._plain, terms, self.per_level))
+        return self._columns(self._coding(terms, self.per_level))
 
     @cached_property
     def unshrunk_columns(self) -> Columns:
-        coding = encode(self.design, self._plain, sorted(self.unshrunk))
+        coding = self._coding(sorted(self.unshrunk), per_level=False)
         if self._only_intercept:
             terms = np.array([self.design.intercept])
             return Columns(coding, self.statistic.columns[:, coding.plain], terms * 0, terms)
@@ -171,6 +173,12 @@ class Problem:
     @cached_property
     def _whole_response(self) -> FloatArray:
         return self.statistic.response + self.statistic.shift * self.statistic.ones
+
+    def _coding(self, terms: list[int], per_level: bool) -> ColumnMap:
+        key = self.working.plain, self.working.key(self.design), per_level, *terms
+        if (coding := self._shared.get(key)) is None:
+            coding = self._shared[key] = encode(self.design, self._plain, terms, per_level)
+        return coding
 
     def _columns(self, coding: ColumnMap, always_scale: bool = False) -> Columns:
         """Centre the columns against the intercept, and give each group unit mean square.
@@ -248,7 +256,10 @@ class Problem:
     def lift(self, coefficients: FloatArray) -> FloatArray:
         """Give the raw coefficients (p, k) of ``X @ coefficients``, for `coefficients` (q, k)."""
         raw = self.shrunk_columns.coding.lift(coefficients)
-        return np.asarray(raw - self._free @ (self._overlap @ coefficients))
+        if not self._only_intercept:
+            moved = self._free.any(axis=1)
+            raw[moved] -= self._free[moved] @ (self._overlap @ coefficients)
+        return raw
 
     def _lift_covariance(self, covariance: Covariance) -> Covariance:
         """Lift a covariance, keeping as a diagonal what lies on the plain columns alone."""
@@ -267,7 +278,7 @@ class Problem:
         turn, values, _, _ = decompose(np.hstack([seen, reaching]))
         turn = turn[:, values > 1e-7]
         uninformed = turn - seen @ (seen.T @ turn)
-        strengths, directions = np.linalg.eigh(uninformed.T @ uninformed)
+        strengths, directions = eigh(uninformed.T @ uninformed)
         uninformed = uninformed @ directions[:, strengths > 0.5]
         diagonal, deflation = np.zeros(len(root)), np.zeros((len(root), turn.shape[1]))
         own = deviations[:plain] * coding.scales[:plain, None]
@@ -332,6 +343,19 @@ class Posterior(Solution):
     stunted: bool = False  #: whether a basis wanted more columns than it was allowed
     #: Fits a problem like this one, on other working rows, with the prior's variances held.
     refit: "Callable[[Problem], Posterior] | None" = None
+    #: Whether it is only good enough to judge the rows by. It then has no covariance or components.
+    draft: bool = False
+
+    def refitted(self, problem: Problem) -> "Posterior":
+        """Apply `refit`, and keep what is known of how the prior was learnt."""
+        assert self.refit is not None
+        fit = self.refit(problem)
+        kept: dict[str, Any] = {"stunted": self.stunted, "log_evidence": self.log_evidence}
+        return replace(fit, notes={**fit.notes, **self.notes}, refit=self.refit, **kept)
+
+    def completed(self) -> "Posterior":
+        """Finish the fit, if it is a draft."""
+        return self.refitted(self.problem) if self.draft else self
 
     @property
     def linear(self) -> LinearFit:

@@ -38,7 +38,7 @@ from grshrink_formulas.terms.random import Eliminated, RandomTerm, Unpooled
 
 from ..algebra.blockwise import Extent
 from ..algebra.covariance import squared_lengths
-from ..algebra.decomposition import decompose
+from ..algebra.decomposition import decompose, eigh
 from ..algebra.levels import LevelFactor, LevelGram
 from ..algebra.sparse import Sparse, SparseRoot, side_by_side
 from .passes import Chunk, Statistic
@@ -181,7 +181,7 @@ class Elimination:
     @cached_property
     def whitening(self) -> tuple[FloatArray, FloatArray]:
         """The map (k, k) from the coordinates to the rows of `statistic`, and its inverse."""
-        values, vectors = np.linalg.eigh(self.squares[:-1, :-1])
+        values, vectors = eigh(self.squares[:-1, :-1])
         roots = np.sqrt(np.maximum(values, 1e-15))
         return (vectors * roots).T, vectors / roots
 

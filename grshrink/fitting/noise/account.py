@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...priors import constants
 from ...problem import Posterior
 from .errors import shape_of
 from .model import SCORES, Noise
@@ -10,17 +11,23 @@ from .steering import Steering, has_noise_to_see
 
 def final_noise(posterior: Posterior, current: Steering) -> tuple[Noise, dict[str, str]]:
     """Describe the errors about `posterior`, which was fitted to the `current` round."""
-    weighting, variance = current.weighting, current.variance
+    weighting, variance, ratio = current.weighting, current.variance, 1.0
     if not has_noise_to_see(posterior):
         return Noise(variance), {}
-    errors = current.errors(posterior)
+    errors = (judgement := current.judge(posterior)).errors
     if current.power < 1:  # the mean has moved, and its errors with it
-        relearnt = current.relearnt(posterior)
-        weighting, variance = relearnt.weighting, relearnt.variance
-    informed = errors.information > 0
+        weighting = judgement.weighting
+        variance = weighting.variance if weighting else None
+        if weighting and variance and not current.correlation:
+            # σ weighs the rows by how much they are left to miss, and the mean variance does not.
+            ratio = weighting.tails.scale / posterior.sigma
+            variance = variance.times(ratio**2)
+    informed = errors.informed
+    if np.count_nonzero(informed) < constants.NOISE_DOF:
+        return Noise(variance), {}
     variances = Noise(variance).variances(errors.table, errors.mean)[informed]
     standardised = errors.values[informed] / np.sqrt(variances)
-    wild = np.mean(np.abs(standardised) > weighting.tails.wild) if weighting else 0.0
+    wild = np.mean(np.abs(standardised) * ratio > weighting.tails.wild) if weighting else 0.0
     shape = shape_of(standardised / posterior.sigma, current.redundancy)
 
     found = []

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from grshrink_bases.blocks import FloatArray
+from grshrink_bases.blocks import FloatArray, Mask
 from grshrink_formulas import Table
 
 from ...priors import constants
@@ -22,6 +22,13 @@ class Errors(NamedTuple):
     values: FloatArray
     #: The share of each that is the row's own error, and not the fit's: 0 for a row fitted alone.
     information: FloatArray
+    #: Whether other rows can contradict it. If not, its error may as well be the curve's.
+    informed: Mask
+
+    @property
+    def contradicted(self) -> FloatArray:
+        """The `values` of the `informed` rows, and zero for the others."""
+        return self.values * self.informed
 
     @classmethod
     def of(
@@ -44,6 +51,7 @@ class Errors(NamedTuple):
         left = (1 - trust * full).clip(ALONE)
         errors, alone = residuals(fit.design, fit.mean, table), left <= ALONE
         values = errors * np.sqrt(weights / (left * (left + full))) * ~alone
+        information = left / (left + full) * ~alone
         if far_levels and fit.levels and not alone.all():
             # A far error may be the level's as much as the row's, so the row answers for its share.
             own = left / (left + fit.levels.of_rows(blocks) * weights / variances)
@@ -51,8 +59,23 @@ class Errors(NamedTuple):
             near = values.clip(-usual, usual)
             values = near + (values - near) * own
         assert table.response is not None
-        information = left / (left + full) * ~alone
-        return cls(table, table.response - errors, errors / left, values, information)
+        informed = ~(alone | _isolated(table, information))
+        return cls(table, table.response - errors, errors / left, values, information, informed)
+
+
+def _isolated(table: Table, information: FloatArray) -> Mask:
+    """Mark the rows that are nearly fitted alone because they lie far out in some variable.
+
+    One that has neighbours is so fitted only by a spike.
+    """
+    isolated = information < constants.ISOLATED
+    if isolated.any():
+        low, high = np.quantile(table.numbers, [0.25, 0.75], axis=1)[..., None]
+        beyond = np.maximum(low - table.numbers[:, isolated], table.numbers[:, isolated] - high)
+        isolated[isolated] = ((beyond > constants.FAR_OUT * (high - low)) & (high > low)).any(
+            axis=0
+        )
+    return isolated
 
 
 def shape_of(errors: FloatArray, redundancy: float) -> FloatArray | None:

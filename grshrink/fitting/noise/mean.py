@@ -91,7 +91,7 @@ def _refitted(
     steered: Posterior, current: Steering, excess: Excess, power: float
 ) -> tuple[Posterior, Steering, FloatArray]:
     """Weight by the variances to this `power`. Also give the sample's squared left-out errors."""
-    assert steered.refit is not None and current.weighting is not None
+    assert current.weighting is not None
     plain, weighting = current.working.plain, current.weighting
     table, size = plain.sample, chunk_rows(evaluation_cost(steered.design))
     own = weights_of(table)
@@ -105,7 +105,7 @@ def _refitted(
         trust=1.0,
         power=power,
     ).correlated(current.correlation)
-    posterior = steered.refit(replace(steered.problem, working=final.working))
+    posterior = steered.refitted(replace(steered.problem, working=final.working))
     response, weights = function(table).T
     fit = posterior.linear.without_leverage() if current.correlation else posterior.linear
     left_out = fit.influence(replace(table, response=response, weights=weights))

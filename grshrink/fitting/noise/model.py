@@ -7,7 +7,7 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Design, Table
 
-from ...reduction.residuals import fitted
+from ...reduction.residuals import fitted, shifted
 
 #: The normal scores at which the shape is kept.
 SCORES = np.linspace(-3.5, 3.5, 29)
@@ -32,16 +32,14 @@ class Variance:
         return self.at(self.table_for(table, mean, self.asked))
 
     def at(self, table: Table) -> FloatArray:
-        """Evaluate on the design's own table. Beyond the training data a curve holds its level."""
-        numbers = table.numbers.copy()
-        for term in self.design.terms:
-            if term.basis:
-                ranges = zip(term.axes, term.basis.limits, term.basis.periods, strict=True)
-                for axis, ends, period in ranges:
-                    if axis.lookup is None and period is None:
-                        numbers[axis.slot] = numbers[axis.slot].clip(*ends)
-        logs = fitted(self.design, self.coefficients, replace(table, numbers=numbers))
+        """Evaluate on the design's own table."""
+        logs = fitted(self.design, self.coefficients, held_level(self.design, table))
         return np.asarray(np.exp(logs.clip(*self.limits)))
+
+    def times(self, factor: float) -> "Variance":
+        (low, high), log = self.limits, float(np.log(factor))
+        coefficients = shifted(self.design, self.coefficients, -log)
+        return replace(self, coefficients=coefficients, limits=(low + log, high + log))
 
     @staticmethod
     def table_for(table: Table, mean: FloatArray, asked: bool) -> Table:
@@ -49,6 +47,18 @@ class Variance:
             assert table.side is not None
             return table.side
         return Table(np.vstack([table.numbers, mean]), table.labels)
+
+
+def held_level(design: Design, table: Table) -> Table:
+    """Move rows to the edge of the data that each curve was learnt from, if they are beyond it."""
+    numbers = table.numbers.copy()
+    for term in design.terms:
+        if term.basis:
+            ranges = zip(term.axes, term.basis.limits, term.basis.periods, strict=True)
+            for axis, ends, period in ranges:
+                if axis.lookup is None and period is None:
+                    numbers[axis.slot] = numbers[axis.slot].clip(*ends)
+    return replace(table, numbers=numbers)
 
 
 @dataclass(frozen=True, eq=False)

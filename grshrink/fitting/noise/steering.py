@@ -5,7 +5,7 @@ is weighted by the variance that the last round's errors show, and a wild row is
 """
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -23,8 +23,9 @@ from ..reweighting import Reweighting
 from ..series.search import Correlation
 from .errors import Errors
 from .model import Noise, Variance
+from .screen import screened
 from .tails import Tails
-from .variance import learn_variance, screened
+from .variance import Starts, learn_variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Weighting:
     fit: LinearFit
     variance: Variance | None = None
     tails: Tails = field(default_factory=Tails)
+    starts: Starts = field(default_factory=dict)  #: for learning the variance again
 
     def standardised(self, table: Table) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Give the rows' fitted values, their precisions, and their residuals times its root."""
@@ -65,7 +67,7 @@ class Steering(Reweighting):
     count: int = 0
     provisional: bool = True  #: whether the bases have little room
     afresh: bool = True  #: whether they start again
-    _judged: list[tuple[FloatArray, Errors]] = field(default_factory=list, init=False, repr=False)
+    _judged: list["Judgement"] = field(default_factory=list, init=False, repr=False)
 
     def correlated(self, correlation: Correlation | None) -> Self:
         working = correlation.working(self.independent) if correlation else self.independent
@@ -76,6 +78,10 @@ class Steering(Reweighting):
         return self.weighting.variance if self.weighting else None
 
     @property
+    def has_wild_rows(self) -> bool:
+        return self.weighting is not None and np.isfinite(self.weighting.tails.wild)
+
+    @property
     def redundancy(self) -> float:
         return self.correlation.redundancy if self.correlation else 1.0
 
@@ -84,100 +90,122 @@ class Steering(Reweighting):
         problem = replace(problem, room=room if self.provisional else None)
         return super().posed(problem, None if self.afresh else earlier)
 
-    def errors(self, posterior: Posterior) -> Errors:
-        """Judge the sample. Leverages matter only while a column has few rows."""
-        fit, plain = posterior.linear, self.working.plain
-        if self._judged and self._judged[0][0] is fit.mean:
-            return self._judged[0][1]
-        crowded = plain.rows.nobs < 30 * fit.design.width or self.weighting is not None
-        if self.working is not self.independent or not crowded:
-            fit = fit.without_leverage()
-        errors = Errors.of(fit, plain.sample, self.variances, self.trust, far_levels=True)
-        self._judged[:] = [(fit.mean, errors)]
-        return self._judged[0][1]
+    def judge(self, posterior: Posterior) -> "Judgement":
+        if not (self._judged and self._judged[0].posterior is posterior):
+            self._judged[:] = [Judgement(replace(self), posterior)]
+        return self._judged[0]
 
     def after(self, posterior: Posterior) -> Self | None:
         if not self.learns or self.count >= constants.NOISE_ROUNDS:
             return None
-        following = self.relearnt(posterior)
-        if self.weighting is None or following.weighting is None:
-            change = 0.0 if self.weighting is following.weighting else np.inf
-        else:
-            scales = self.weighting.tails.scale / following.weighting.tails.scale
-            change = max(
-                float(np.std(np.log(self.variances / following.variances))),
-                float(np.max(np.abs(self.kept - following.kept))),
-                abs(np.log(scales)),
-            )
-        if change < constants.NOISE_SETTLED:
+        judgement = self.judge(posterior)
+        if (change := judgement.change) < constants.NOISE_SETTLED:
             return None
-        upset = self.provisional and change > constants.NOISE_UPSET
-        return replace(following, count=self.count + 1, afresh=upset)
-
-    def relearnt(self, posterior: Posterior) -> Self:
-        """Give the round that the errors of `posterior` call for."""
-        plain = self.working.plain
-        weighting = self._weighting(posterior) if has_noise_to_see(posterior) else None
-        if weighting is None:
-            constant = replace(
-                self, independent=plain, weighting=None, variances=1.0, kept=1.0, trust=1.0
-            )
-            return constant.correlated(self.correlation) if self.weighting else self
-        errors = self.errors(posterior)
-        table, variances = (
-            errors.table,
-            Noise(weighting.variance).variances(errors.table, errors.mean),
-        )
-        standardised = errors.values / np.sqrt(variances)
-        kept, trust = weighting.tails.kept(standardised), weighting.tails.trust(standardised)
-        if len(table) == plain.rows.nobs:  # so every row can be judged by its left-out error
-            assert table.response is not None
-            response = table.response - (1 - kept) * errors.left_out
-            weights = trust / variances * weights_of(table)
-            rows = plain.rows if plain.rows.in_memory else as_rows(table)
-            rows = rows.transform(partial(replace, response=response, weights=weights))
-            working = WorkingRows(rows, plain.shift, plain)
-        else:
-            size = chunk_rows(evaluation_cost(posterior.design))
-            working = plain.reweighted(weighting, plain.shift, size)
+        variances, kept, trust = judgement.rows
         return replace(
             self,
-            independent=working,
-            weighting=weighting,
+            independent=judgement.working(),
+            weighting=judgement.weighting,
             variances=variances,
             kept=kept,
             trust=trust,
+            count=self.count + 1,
+            afresh=self.provisional and change > constants.NOISE_UPSET,
         ).correlated(self.correlation)
 
-    def _weighting(self, posterior: Posterior) -> Weighting | None:
-        """Learn the variance and the tails: None for one variance and no wild row."""
-        problem, errors, edf = posterior.problem, self.errors(posterior), posterior.term_edf.sum()
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    """What the errors of a fit to the `current` round say of the noise."""
+
+    current: Steering
+    posterior: Posterior
+
+    @cached_property
+    def errors(self) -> Errors:
+        """Of the sample. Leverages matter only while a column has few rows."""
+        current, fit = self.current, self.posterior.linear
+        plain = current.working.plain
+        crowded = plain.rows.nobs < 30 * fit.design.width or current.weighting is not None
+        if current.working is not current.independent or not crowded:
+            fit = fit.without_leverage()
+        return Errors.of(fit, plain.sample, current.variances, current.trust, far_levels=True)
+
+    @cached_property
+    def weighting(self) -> Weighting | None:
+        """The variance and the tails: None for one variance and no wild row."""
+        current, posterior = self.current, self.posterior
+        if not has_noise_to_see(posterior):
+            return None
+        problem, errors, edf = posterior.problem, self.errors, posterior.term_edf.sum()
         leverage, least, variance = max(edf, 1) / problem.nobs, 1e3 * problem.least_sigma, None
-        informed, standardised = errors.information > 0, errors.values
-        tails = Tails.of(standardised[informed], leverage, least)
-        if not self.only_wild and tails.scale > least:
-            design = screened(problem.design, errors, tails.wild, self.redundancy)
-            variance = (
-                learn_variance(design, errors, self.variances, leverage, self.redundancy)
-                if design
-                else None
+        informed, standardised = errors.informed, errors.contradicted
+        if np.count_nonzero(informed) < constants.NOISE_DOF:
+            return None
+        tails, redundancy = Tails.of(standardised[informed], leverage, least), current.redundancy
+        starts = current.weighting.starts if current.weighting else {}
+        varies = not current.only_wild and tails.scale > least
+        if varies and (
+            design := screened(problem.design, errors, tails.wild, redundancy, current.variance)
+        ):
+            variance, starts = learn_variance(
+                design, errors, current.variances, leverage, redundancy, starts
             )
-        if variance:
             standardised = standardised / np.sqrt(variance.of(errors.table, errors.mean))
-        if variance or self.correlation:
+        if variance or current.correlation:
             # Under a strong correlation, a whole series can lie far from its mean.
-            tails = Tails.of(
-                standardised[informed], leverage, posterior.sigma if self.correlation else least
-            )
+            least = posterior.sigma if current.correlation else least
+            tails = Tails.of(standardised[informed], leverage, least)
         wild = tails.are_reached(standardised, problem.nobs - edf)
         if len(informed) < problem.nobs:  # a wild row outside the sample shows in σ
-            margin = 1 + 4 * np.sqrt(self.redundancy / len(informed))
-            wild |= self.weighting is not None or posterior.sigma > margin * tails.scale
+            margin = 1 + 4 * np.sqrt(redundancy / len(informed))
+            wild |= current.has_wild_rows or posterior.sigma > margin * tails.scale
         if not (variance or wild):
             return None
-        return Weighting(
-            posterior.linear.without_leverage(), variance, tails if wild else Tails(tails.scale)
+        fit = posterior.linear.without_leverage()
+        return Weighting(fit, variance, tails if wild else Tails(tails.scale), starts)
+
+    @cached_property
+    def rows(self) -> tuple[FloatArray | float, FloatArray | float, FloatArray | float]:
+        """The sample's variances, the share of each error that is kept, and each row's trust."""
+        if (weighting := self.weighting) is None:
+            return 1.0, 1.0, 1.0
+        variances = Noise(weighting.variance).variances(self.errors.table, self.errors.mean)
+        standardised = self.errors.contradicted / np.sqrt(variances)
+        return variances, weighting.tails.kept(standardised), weighting.tails.trust(standardised)
+
+    @property
+    def change(self) -> float:
+        """How far another round would move the fit, in about its standard errors."""
+        current, weighting, errors = self.current, self.weighting, self.errors
+        if weighting is None:
+            return 0.0 if current.weighting is None else np.inf
+        if np.isfinite(weighting.tails.wild) and current.weighting is None:
+            return np.inf
+        (variances, kept, _), scale = self.rows, weighting.tails.scale
+        usual = max(self.posterior.term_edf.sum(), 1) / self.posterior.problem.nobs
+        pulled = ((kept - current.kept) * errors.values / scale) ** 2 / variances
+        return max(
+            float(np.std(np.log(current.variances / variances))),
+            float(pulled @ np.maximum((1 - errors.information) / usual, 1) / len(pulled)) ** 0.5,
+            abs(np.log(current.weighting.tails.scale / scale)) if current.weighting else 0.0,
         )
+
+    def working(self) -> WorkingRows:
+        """Give the next round's rows, before any whitening."""
+        plain, table = self.current.working.plain, self.errors.table
+        if self.weighting is None:
+            return plain
+        if len(table) < plain.rows.nobs:
+            size = chunk_rows(evaluation_cost(self.posterior.design))
+            return plain.reweighted(self.weighting, plain.shift, size)
+        assert table.response is not None  # every row can be judged by its left-out error
+        variances, kept, trust = self.rows
+        response = table.response - (1 - kept) * self.errors.left_out
+        weights = trust / variances * weights_of(table)
+        rows = plain.rows if plain.rows.in_memory else as_rows(table)
+        rows = rows.transform(partial(replace, response=response, weights=weights))
+        return WorkingRows(rows, plain.shift, plain)
 
 
 def has_noise_to_see(posterior: Posterior) -> bool:

@@ -1,136 +1,133 @@
-"""How the variance changes: a screen of the variables, then an additive model of its log."""
+"""An additive model of the log variance, by a gamma regression of the squared errors.
 
-from dataclasses import replace
+It is learnt several times in a fit and is never known finely, so it has a small prior of its own:
+each curve's is that of an ``s(x)`` with even knots, at its most probable variances. The knots follow
+the data, so a curve is straight in about the rank of its variable, and a far row cannot steer it.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import accumulate, pairwise
 
 import numpy as np
-from scipy import special
 
-from grshrink_bases import Periodic, Smooth
-from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_bases import Smooth
+from grshrink_bases.basis import Part
+from grshrink_bases.blocks import COMPILED_ROWS, FloatArray, dense_all, multiply_all
 from grshrink_formulas import Design, Table, Term
-from grshrink_formulas.terms.intercept import InterceptTerm
-from grshrink_formulas.terms.smooth import SmoothTerm
-from grshrink_formulas.terms.term import Numbers
 
-from ...priors import Adaptive, constants
-from ...problem import Problem
-from ...reduction.residuals import linear_predictor, shifted
-from ...reduction.sampling import as_rows
-from ...reduction.working import WorkingRows
+from ...priors import constants
+from ...priors.adaptive.prior import profile_freedom
+from ...priors.normal.evidence import Likelihood, Summed
+from ...priors.normal.mode import maximise
+from ...reduction.passes import Chunk, cross_products
+from ...reduction.residuals import shifted
 from .errors import Errors
-from .model import Variance
+from .model import Variance, held_level
 from .tails import Tails
 
-FITTED = "fitted mean"
-#: The screen compares the errors' sizes in halves, quarters and sixteenths of each variable.
-_BINS = (2, 4, 16)
-
-
-def _candidates(design: Design, table: Table, offset: bool) -> dict[str, Term | Numbers]:
-    """List a design's factors and single numbers, and the fitted mean if it adds to them."""
-    numbers: dict[str, Term | Numbers] = {}
-    others: dict[str, Term | Numbers] = {}
-    for term in design.terms:
-        if isinstance(term.basis, Periodic):
-            others[term.name] = replace(term, numbers=(), categories=())
-        elif term.plain and len(term.order) == len(term.categories) == 1:
-            others[term.name] = term
-        elif term.plain or term.basis:
-            numbers |= {axis.name: axis for axis in term.axes if len(axis.suffixes) == 1}
-    found = numbers | others
-    if offset or not len(found) == len(design.terms) - 1 == 1:
-        found[FITTED] = Numbers(FITTED, ("",), len(table.numbers) - 1)
-    return found
-
-
-def _pvalue(sizes: FloatArray, candidate: Term | Numbers, table: Table) -> float:
-    """Test that standardised `sizes` have one mean in every level or bin of a candidate."""
-    if isinstance(candidate, Numbers):
-        cells = _bins(candidate.values(table)[:, 0])
-    elif isinstance(candidate.basis, Periodic):
-        cells = _bins(candidate.values(table)[:, 0] % candidate.basis.period)
-    else:
-        cells = table.labels[candidate.categories[0].slot].codes
-    binned = isinstance(candidate, Numbers) or candidate.basis is not None
-    finest = np.array([np.bincount(cells, each, _BINS[-1]) for each in (None, sizes)])
-    pvalues = []
-    for counts, sums in (
-        [finest.reshape(2, n, -1).sum(axis=2) for n in _BINS] if binned else [finest]
-    ):
-        if (dof := np.count_nonzero(counts) - 1) and len(sizes) >= 5 * dof:
-            pvalues.append(special.chdtrc(dof, sums**2 @ (1 / np.maximum(counts, 1))))
-    return float(min(pvalues, default=1) * max(len(pvalues), 1))
-
-
-def _bins(values: FloatArray) -> IntArray:
-    """Put `values` in equally full bins, and tied ones in the same."""
-    edges = np.sort(values)[np.arange(1, _BINS[-1]) * len(values) // _BINS[-1]]
-    return np.asarray((values > edges[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8), np.intp)
-
-
-def screened(design: Design, errors: Errors, bound: float, redundancy: float) -> Design | None:
-    """Make a design of the variables along which the errors' size changes, if it clearly does."""
-    grain = 1e-7 * np.ptp(errors.mean) or 1.0  # fitted values that differ only by rounding are tied
-    mean = errors.mean.min() + grain * np.rint((errors.mean - errors.mean.min()) / grain)
-    table = Variance.table_for(errors.table, mean, False)
-    informed = errors.information > 0
-    table = table if informed.all() else table[np.flatnonzero(informed)]
-    sizes = np.abs(errors.values[informed]).clip(max=bound)
-    if not sizes.std() > 1e-9 * sizes.mean():
-        return None
-    sizes = (sizes - sizes.mean()) / (sizes.std() * redundancy**0.5)
-    candidates = _candidates(design, table, errors.table.offset is not None)
-    pvalues = {name: _pvalue(sizes, each, table) for name, each in candidates.items()}
-    if min(pvalues.values()) > constants.FALSE_ALARM / len(pvalues):
-        return None
-    terms: list[Term] = [InterceptTerm("Intercept")]
-    bar = constants.ADMITTED / max(len(pvalues) / 20, 1)
-    ranked = sorted((name != FITTED, value, name) for name, value in pvalues.items() if value < bar)
-    for name in sorted(name for *_, name in ranked[: constants.VARIANCE_TERMS + 1]):
-        each, size = candidates[name], constants.VARIANCE_SPLINES
-        if isinstance(each, Numbers):
-            basis = Smooth(k=size).fit(each.values(table)).without_data()
-            each = SmoothTerm(name=name, basis=basis, arguments=(each,))
-        elif isinstance(each.basis, Periodic):
-            each = replace(
-                each, name=name, basis=replace(each.basis, k=size).fit(each.values(table)[:, 0])
-            )
-        terms.append(each)
-    return replace(design, terms=tuple(terms))
+#: Where the search for each term's prior variances ended, by the term's name.
+Starts = Mapping[str, FloatArray]
 
 
 def learn_variance(
-    design: Design, errors: Errors, earlier: FloatArray | float, leverage: float, redundancy: float
-) -> Variance:
-    """Fit the log variance on `design`, by a few steps of a gamma regression's Fisher scoring.
+    design: Design,
+    errors: Errors,
+    earlier: FloatArray | float,
+    leverage: float,
+    redundancy: float,
+    starts: Starts,
+) -> tuple[Variance, Starts]:
+    """Fit the log variance on `design`, by a few steps of Fisher scoring.
 
     The first step regresses the logs of the squared errors, which crosses a wide range of variances
     at once; the `earlier` variances say what is negligible there. The later ones pull gross errors
     in, so that no single row makes a loud stretch.
     """
-    table = Variance.table_for(errors.table, errors.mean, False)
-    table, informed = replace(table, weights=errors.information.clip(1e-6)), errors.information > 0
+    table = held_level(design, Variance.table_for(errors.table, errors.mean, False))
+    model, informed = (
+        _Additive(design, table, errors.information, starts),
+        errors.informed,
+    )
     unit = Tails.of(errors.values[informed], leverage).scale
     values = errors.values / unit
     response = np.log(values**2 + constants.QUIET * np.minimum(earlier, 1))
-    start: tuple[FloatArray, ...] = ()
-    for _ in range(constants.VARIANCE_STEPS):
-        working = WorkingRows(as_rows(replace(table, response=response)), float(response.mean()))
-        problem = Problem(working, design, frozenset({0}), start=start)
-        if redundancy > 1:
-            problem = replace(problem, sigma=float(response.std() * redundancy**0.5) or None)
-        fit = Adaptive().posterior(problem)
-        logs, start = linear_predictor(design, fit.mean, table), fit.estimate.start
+    for step in range(constants.VARIANCE_STEPS):
+        coefficients, logs, edf = model.fit(response, redundancy, search=bool(step or not starts))
         ratios = values / np.exp(logs / 2)
         squares = np.minimum(np.abs(ratios), Tails.of(ratios[informed], leverage).gross) ** 2
         level = squares[informed].mean() + 1e-150
         response = logs + np.log(level) + squares / level - 1
-    low, high = np.quantile(logs, [constants.VARIANCE_TRIM, 1 - constants.VARIANCE_TRIM])
+    trimmed = int(constants.VARIANCE_TRIM * len(logs) + 0.5)
+    low, high = np.sort(logs)[[trimmed, -1 - trimmed]]
     average = np.log(np.mean(np.exp(logs.clip(low, high))))
     least = np.log(max(_rounding(errors.table) / unit**2, constants.LEAST_VARIANCE))
     limits = min(max(low - average, least), 0), high - average
-    edf = float(fit.term_edf.sum()) - 1
-    return Variance(design, shifted(design, fit.mean, average), limits, edf)
+    return Variance(design, shifted(design, coefficients, average), limits, edf), model.starts
+
+
+class _Additive:
+    """Regressions on one design and one set of weights, each starting where the last ended."""
+
+    def __init__(self, design: Design, table: Table, weights: FloatArray, starts: Starts) -> None:
+        blocks, terms = design.blocks(table), design.terms[1:]
+        self._blocks = [dense_all(blocks)] if len(table) < COMPILED_ROWS else blocks
+        self._weights = weights.clip(1e-6)
+        freedom = profile_freedom(sum(term.basis is not None for term in terms), len(table))
+        parts = [(at, part) for at, term in enumerate(terms, 1) for part in _parts(term)]
+        self._groups = _runs([len(part.features) for _, part in parts])
+        entries = _runs([1 + part.features.shape[1] for _, part in parts])
+        self._expansion = np.zeros((design.width, self._groups[-1].stop))
+        self._features = np.zeros((self._groups[-1].stop, entries[-1].stop))
+        self._places, self._theta = {}, np.zeros(entries[-1].stop)
+        for (at, part), columns, own in zip(parts, self._groups, entries, strict=True):
+            self._expansion[design.slices[at], columns] = part.expansion
+            self._features[columns, own.start] = constants.LEVEL_SD
+            self._features[columns, own.start + 1 : own.stop] = freedom * part.features
+            name = f"{design.terms[at].name} {part.kind} {own.stop - own.start}"
+            self._places[name], self._theta[own.start] = own, constants.VARIANCE_START
+            self._theta[own] = starts.get(name, self._theta[own])
+
+    @property
+    def starts(self) -> Starts:
+        return {name: self._theta[own] for name, own in self._places.items()}
+
+    def fit(
+        self, response: FloatArray, redundancy: float, *, search: bool
+    ) -> tuple[FloatArray, FloatArray, float]:
+        """Give the raw coefficients, the fitted values and their edf beside the intercept."""
+        sums = cross_products(Chunk([*self._blocks, response[:, None]], self._weights))
+        means = sums[0] / sums[0, 0]
+        sums -= means * sums[:, :1]
+        gram = self._expansion.T @ sums[:-1, :-1] @ self._expansion
+        sigma = float(response.std() * redundancy**0.5) if redundancy > 1 else 0.0
+        likelihood = Likelihood(len(response) - 1, sigma or None, 1e-12)
+        regression = Summed(gram, sums[-1, :-1] @ self._expansion, sums[-1, -1], likelihood)
+        centre = np.empty(len(gram))
+        for columns in self._groups:
+            centre[columns] = -np.log(max(gram.diagonal()[columns].sum(), 1e-6))
+        tolerance = constants.VARIANCE_TOLERANCE if search else np.inf
+        self._theta, _, fit, _ = maximise(
+            regression, centre, self._features, self._theta, tolerance
+        )
+        coefficients = self._expansion @ (fit.scales * fit.mean)
+        coefficients[0] = means[-1] - means[:-1] @ coefficients
+        return coefficients, multiply_all(self._blocks, coefficients), float(fit.smoother.trace())
+
+
+def _runs(sizes: list[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+
+def _parts(term: Term) -> tuple[Part, ...]:
+    if term.basis is None:
+        return (Part.flat("polynomial", np.eye(term.width)),)
+    return _even_parts(term.width) if isinstance(term.basis, Smooth) else term.basis.parts
+
+
+@cache
+def _even_parts(width: int) -> tuple[Part, ...]:
+    return Smooth(k=width).fit(np.linspace(0, 1, 100)).parts
 
 
 def _rounding(table: Table) -> float:

@@ -13,9 +13,10 @@ from scipy.special import expit, log_softmax
 from grshrink_bases.basis import Shape
 from grshrink_bases.blocks import FloatArray
 
+from ...algebra.decomposition import eigh
 from ...algebra.ridge import RidgePath
 from .. import constants
-from ..normal.evidence import Conditional, Likelihood
+from ..normal.evidence import Cavity, Conditional, Likelihood
 
 #: The log signal |X β|² / σ² of a rival shape is summed over this grid.
 _LEVELS = np.arange(-5.0, 33.0)
@@ -25,32 +26,8 @@ _SIGNALS = np.exp(_LEVELS)
 _LEAST_WEIGHT = 1e-6
 #: The prior signal over σ² beyond which a posterior counts as sharp.
 _SHARP = 1e7
-
-
-class Cavity(NamedTuple):
-    """What the data say about one group, once the others are integrated out.
-
-    The sum of squares is ``squares − 2 moments'u + u' precision u``.
-    """
-
-    precision: FloatArray  #: (m, m)
-    moments: FloatArray  #: (m,)
-    squares: float
-    log_determinant: float  #: of I + precision
-
-    @classmethod
-    def of(cls, fit: Conditional, columns: slice) -> "Cavity | None":
-        """Take the group's own prior back out of `fit`, unless H⁻¹ is too inexact for that."""
-        mean = fit.mean[columns]
-        smoother = fit.covariance[columns] @ fit.precision[:, columns]
-        factor, precision, failed = lapack.dposv(fit.covariance[columns, columns], smoother)
-        inexact = np.abs(smoother - fit.smoother[columns, columns]).max() > 1e-5
-        if failed or inexact or not smoother.any():
-            return None
-        precision = (precision + precision.T) / 2
-        moments = precision @ mean + mean
-        squares = fit.squares + float(moments @ mean)
-        return cls(precision, moments, squares, -2 * float(np.log(factor.diagonal()).sum()))
+#: The share of a variance that is not worth a column of every later product.
+_SLIGHT = 1e-3
 
 
 class AveragedPrior(NamedTuple):
@@ -130,7 +107,15 @@ def average(
     between = [(means - gate * means @ weights[:, None]) * np.sqrt(weights)]
     between += [weight**0.5 * r.spread for weight, r in zip(weights[1:], rivals, strict=True)]
     spread = np.hstack(between) * (gate / likelihood.variance(fit.squares)) ** 0.5
-    return AveragedPrior(scales * prior, scales * np.hstack([root * (1 - gate) ** 0.5, spread]))
+    omitted = _shortened(np.hstack([root * (1 - gate) ** 0.5, spread]), root)
+    return AveragedPrior(scales * prior, scales * omitted)
+
+
+def _shortened(added: FloatArray, root: FloatArray) -> FloatArray:
+    """Keep the directions in which `added` (m, k) matters beside a lower triangular `root`."""
+    relative = blas.dtrsm(1.0, root, added, lower=1)
+    shares, turn = eigh(relative @ relative.T)
+    return np.asarray(root @ turn[:, shares > _SLIGHT] * np.sqrt(shares[shares > _SLIGHT]))
 
 
 def _promising(shapes: Sequence[Shape], moments: FloatArray) -> list[Shape]:
@@ -159,7 +144,7 @@ def _over_levels(
     """Integrate out the level of the prior with this `root`, for columns with this `gram`."""
     rounding = 1e-15 * gram.trace() * np.vdot(root, root) + 1e-200  # the rows may see none of it
     root = root / np.sqrt(max(np.vdot(gram @ root, root), rounding))
-    eigenvalues, vectors, _ = lapack.dsyevd(root.T @ cavity.precision @ root)
+    eigenvalues, vectors = eigh(root.T @ cavity.precision @ root)
     root = root @ vectors
     path = RidgePath.of(np.maximum(eigenvalues, 0), _SIGNALS)
     variances = _SIGNALS[:, None] * path.unfitted

@@ -5,8 +5,9 @@ each smooth's prior against smoother ones, and `selection` gives each plain colu
 its own. This module joins them and takes the last step.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from numbers import Real
 from typing import ClassVar
 
@@ -70,11 +71,25 @@ class Adaptive(Prior):
         }
         return Counterpart("denison_george.R", "refit_adaptive", given)
 
+    def drafting(self) -> "Adaptive":
+        return _Drafting(self.concentration)
+
     def _finish(self, fit: Hierarchy) -> Posterior:
+        refit = self._learnt(fit)
+        return replace(refit(fit.problem), refit=refit)
+
+    def _draft(self, fit: Hierarchy) -> Posterior:
+        """Stop at the most probable variances, unless the later steps move the residuals much."""
+        y = fit.problem.y
+        if len(fit.pooled) or not fit.mode.conditional.squares > constants.DRAFT_NOISE * y @ y:
+            return self._finish(fit)
+        return replace(fit.problem.posterior(fit.estimate()), refit=_Later(self, fit), draft=True)
+
+    def _learnt(self, fit: Hierarchy) -> Callable[[Problem], Posterior]:
+        """Learn the rest of the prior, and give the function that fits a problem under it."""
         log_evidence = fit.log_evidence
         fit, selection, notes = _with_own_variances(fit)
-        apply = partial(self._applied, fit, selection, _averages(fit), notes, log_evidence)
-        return replace(apply(fit.problem), refit=apply)
+        return partial(self._applied, fit, selection, _averages(fit), notes, log_evidence)
 
     def _applied(
         self,
@@ -97,13 +112,14 @@ class Adaptive(Prior):
             wider = prior._replace(scales=np.sqrt(fit.variances + extra))
             cautious = self._estimate(fit, wider, estimate.sigma)
             covariance = cautious.covariance.widened((cautious.mean - estimate.mean)[:, None])
-        roots = [np.zeros((len(extra), each.omitted.shape[1])) for _, each in averages]
-        for root, (columns, each) in zip(roots, averages, strict=True):
-            root[columns] = estimate.sigma * each.omitted
+        omitted, first = np.zeros((len(extra), sum(a.omitted.shape[1] for _, a in averages))), 0
+        for columns, each in averages:
+            place = slice(first, first := first + each.omitted.shape[1])
+            omitted[columns, place] = estimate.sigma * each.omitted
         return fit.problem.posterior(
             replace(
                 estimate,
-                covariance=covariance.widened(*(root for root in roots if root.any())),
+                covariance=covariance.widened(omitted),
                 log_evidence=log_evidence,
                 variances=fit.variances,
                 start=fit.start,
@@ -130,13 +146,36 @@ class Adaptive(Prior):
         return prior.turn_back(canonical.estimate(shrinkage, noise))
 
 
+class _Drafting(Adaptive):
+    """Gives drafts where it can."""
+
+    def posterior(self, problem: Problem) -> Posterior:
+        return fit_growing(problem, hyperprior_for(problem), self._draft)
+
+
+class _Later:
+    """A refit whose prior is learnt when it is first called."""
+
+    def __init__(self, prior: Adaptive, fit: Hierarchy) -> None:
+        self._prior, self._fit = prior, fit
+
+    @cached_property
+    def _refit(self) -> Callable[[Problem], Posterior]:
+        return self._prior._learnt(self._fit)
+
+    def __call__(self, problem: Problem) -> Posterior:
+        return self._refit(problem)
+
+
 def _unless_refuted(noise: Scale, canonical: Canonical) -> Scale:
     """Take σ from least squares if the residuals of that fit are far too small for `noise`.
 
-    The search for variances loses noise that is a tiny share of the signal in rounding.
+    The search for variances loses noise that is a tiny share of the signal in rounding. Where the
+    share is larger, such residuals are those of a few quiet rows.
     """
-    dof, given = canonical.residual_dof, canonical.problem.sigma is not None
-    if given or dof < ENOUGH_DOF:
+    dof, problem = canonical.residual_dof, canonical.problem
+    is_tiny = noise.sigma**2 * problem.dof < constants.TINY_NOISE * problem.y @ problem.y
+    if problem.sigma is not None or dof < ENOUGH_DOF or not is_tiny:
         return noise
     if special.chdtr(dof, canonical.residual_squares / noise.sigma**2) > constants.REFUTED:
         return noise
@@ -160,16 +199,16 @@ def centred_shrinkage(
 
 
 def hyperprior_for(problem: Problem) -> Hyperprior:
-    """Give profiles their full freedom only when each smooth has rows enough to show one."""
     curves = sum(group.role.rough for group in problem.groups)
-    profile = 1 / (
-        1
-        + (constants.PROFILE_ROWS * curves / max(problem.working.information or problem.nobs, 1))
-        ** 2
-    )
+    profile = profile_freedom(curves, problem.working.information or problem.nobs)
     return Hyperprior(
         constants.LEVEL_SD, profile, pools_factors=False, tolerance=constants.TOLERANCE
     )
+
+
+def profile_freedom(curves: int, rows: float) -> float:
+    """Give profiles their full freedom only when each smooth has rows enough to show one."""
+    return 1 / (1 + (constants.PROFILE_ROWS * curves / max(rows, 1)) ** 2)
 
 
 def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, ColumnVariances | None, dict[str, str]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray, Mask
 
+from ...algebra.decomposition import eigh
 from .space import ALIASED, ModelMoments, Space
 
 BATCH = 2**20  # numbers in one stack of designs
@@ -64,7 +65,7 @@ def refit(space: Space, models: Mask, probabilities: FloatArray) -> ModelMoments
         np.add.at(gain.ravel(), cells.ravel(), (weights[..., None] * inverses).ravel())
     gain *= space.shrinkage
 
-    values, vectors = np.linalg.eigh(within[:-1, :-1])
+    values, vectors = eigh(within[:-1, :-1])
     between = np.sqrt(probabilities)[:, None] * np.insert(means[:, :-1], 0, 1, axis=1)
     stacked = np.vstack([between, np.insert((vectors * np.sqrt(values.clip(0))).T, 0, 0, axis=1)])
     root = np.zeros((len(core) + 1, width + 1))

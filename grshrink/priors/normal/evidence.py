@@ -1,4 +1,4 @@
-"""The marginal likelihood of a regression with independent normal priors, and its maximiser.
+"""The marginal likelihood of a regression with independent normal priors.
 
 Coefficient j has prior variance σ² exp(g_j). With D = diag(exp(g/2)) and H = I + D X'X D,
 the posterior mean is D u, where u = H⁻¹ D X'y, and the penalised sum of squares is
@@ -16,9 +16,6 @@ from grshrink_bases.blocks import FloatArray
 
 from ...problem.problem import Problem
 
-MAX_STEPS = 200
-#: The most that one step may change any log variance.
-_REACH = 4.0
 #: The least σ², as a share of y'y: what rounding leaves of an exact fit.
 _LEAST_NOISE = 1e-28
 
@@ -78,11 +75,6 @@ class Conditional:
         smoother.flat[:: len(smoother) + 1] += 1
         return smoother
 
-    def information(self, features: FloatArray) -> FloatArray:
-        """Give Fisher's information about θ, F'(S ∘ S)F / 2, plus the prior's."""
-        fisher = features.T @ (self.smoother**2 @ features) / 2
-        return np.asarray(fisher + np.eye(len(fisher)))
-
     def shrinkage(self, columns: slice) -> FloatArray:
         """Give the edf of each of `columns`: the diagonal of I − H⁻¹, without cancellation."""
         return np.asarray(np.einsum("ij,ij->i", self.covariance[columns], self.precision[columns]))
@@ -109,69 +101,48 @@ class Regression:
         if failed:
             return Conditional(scales, precision, factor, scales, np.inf, -np.inf)
         mean = lapack.dpotrs(factor, scales * self.moments, lower=1)[0]
-        residuals = self.y - self.X @ (scales * mean)
-        squares = float(residuals @ residuals + mean @ mean)
+        squares = self._squares(scales, mean)
         log_evidence = self.likelihood.log_evidence(2 * np.log(factor.diagonal()).sum(), squares)
         return Conditional(scales, precision, factor, mean, squares, float(log_evidence))
 
-
-class Mode(NamedTuple):
-    """Where `maximise` stopped."""
-
-    theta: FloatArray  #: (h,)
-    information: FloatArray  #: (h, h) Fisher's, plus the prior's
-    conditional: Conditional
-    converged: bool
-
-    def log_occam(self, some: slice) -> float:
-        """Give Laplace's charge against the evidence for having fitted `some` of θ."""
-        factor = lapack.dpotrf(self.information[some, some])[0]
-        return float(-self.theta[some] @ self.theta[some] / 2 - np.log(factor.diagonal()).sum())
+    def _squares(self, scales: FloatArray, mean: FloatArray) -> float:
+        residuals = self.y - self.X @ (scales * mean)
+        return float(residuals @ residuals + mean @ mean)
 
 
-def maximise(
-    regression: Regression,
-    centre: FloatArray,
-    features: FloatArray,
-    theta: FloatArray,
-    tolerance: float,
-) -> Mode:
-    """Find the posterior mode of θ ~ N(0, I), where g = `centre` + `features` @ θ.
+class Summed(Regression):
+    """A regression that is known only by X'X, X'y and y'y. A close fit loses digits here."""
 
-    With S = I − H⁻¹, v = u / σ and F = `features` (q, h), the log evidence has gradient
-    F'(v² − diag S) / 2 and Fisher information F'(S ∘ S)F / 2. Newton's method starts from
-    `theta`, and takes a scoring step wherever the log posterior is not concave. It stops
-    once a step promises less than `tolerance`.
+    def __init__(
+        self, gram: FloatArray, moments: FloatArray, total: float, likelihood: Likelihood
+    ) -> None:
+        self.gram, self.moments, self.total, self.likelihood = gram, moments, total, likelihood
+
+    def _squares(self, scales: FloatArray, mean: FloatArray) -> float:
+        return max(self.total - float(self.moments @ (scales * mean)), 0.0)
+
+
+class Cavity(NamedTuple):
+    """What the data say about one group, once the others are integrated out.
+
+    The sum of squares is ``squares − 2 moments'u + u' precision u``.
     """
-    likelihood, identity = regression.likelihood, np.eye(len(theta))
-    current = regression.given(centre + features @ theta)
-    while np.isinf(current.squares) and np.abs(theta).max() > 1e-3:
-        theta = 0.8 * theta
-        current = regression.given(centre + features @ theta)
-    for _ in range(MAX_STEPS):
-        smoother = current.smoother
-        scores = current.mean / likelihood.variance(current.squares) ** 0.5
-        slopes = (scores**2 - smoother.diagonal()) / 2
-        gradient = slopes @ features - theta
-        curvature = smoother * (scores * scores[:, None] - 0.5 * smoother)
-        curvature.flat[:: len(curvature) + 1] -= slopes
-        observed = features.T @ (curvature @ features) + identity
-        if likelihood.sigma is None:
-            pull = scores**2 @ features
-            observed -= pull * (pull[:, None] / (2 * likelihood.dof))
-        _, step, indefinite = lapack.dposv(observed, gradient)
-        if indefinite:
-            step = lapack.dposv(current.information(features), gradient)[1]
-        gain, change = gradient @ step / 2, np.abs(features @ step).max()
-        length = _REACH / max(change, _REACH)
-        height = current.log_evidence - theta @ theta / 2
-        while gain * length > tolerance / 100 and gain > tolerance:
-            moved = theta + length * step
-            trial = regression.given(centre + features @ moved)
-            if trial.log_evidence - moved @ moved / 2 > height:
-                theta, current = moved, trial
-                break
-            length /= 3
-        else:  # nothing is left to gain, or nothing that rounding lets us see
-            return Mode(theta, current.information(features), current, True)
-    return Mode(theta, current.information(features), current, False)
+
+    precision: FloatArray  #: (m, m)
+    moments: FloatArray  #: (m,)
+    squares: float
+    log_determinant: float  #: of I + precision
+
+    @classmethod
+    def of(cls, fit: Conditional, columns: slice) -> "Cavity | None":
+        """Take the group's own prior back out of `fit`, unless H⁻¹ is too inexact for that."""
+        mean = fit.mean[columns]
+        smoother = fit.covariance[columns] @ fit.precision[:, columns]
+        factor, precision, failed = lapack.dposv(fit.covariance[columns, columns], smoother)
+        inexact = np.abs(smoother - fit.smoother[columns, columns]).max() > 1e-5
+        if failed or inexact or not smoother.any():
+            return None
+        precision = (precision + precision.T) / 2
+        moments = precision @ mean + mean
+        squares = fit.squares + float(moments @ mean)
+        return cls(precision, moments, squares, -2 * float(np.log(factor.diagonal()).sum()))

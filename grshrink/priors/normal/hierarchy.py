@@ -2,25 +2,30 @@
 
 Each group of columns has a variance, as a random effect does, and a smooth's may also drift along
 its knots. The logs of all these are linear in θ, which is standard normal a priori, so that weak
-data leave them moderate. This module lays out that linear map, and `evidence` finds θ's mode.
+data leave them moderate. This module lays out that linear map, and `mode` finds the best θ.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from grshrink_bases.blocks import FloatArray, IntArray
 
-from ...algebra.covariance import squared_lengths
+from ...algebra.covariance import Covariance, squared_lengths
 from ...algebra.decomposition import triangular
 from ...problem.columns import Group
+from ...problem.estimate import Estimate, Smoother
 from ...problem.problem import Problem
 from ...reduction.levels import stand_ins
 from .. import constants
-from . import evidence, reml
-from .evidence import Likelihood, Mode, Regression
+from . import reml
+from .evidence import Likelihood, Regression
+from .mode import Mode, Span, maximise
 
 _MAX_TURNS = 100
 
@@ -111,7 +116,7 @@ class Hierarchy:
         if not len(pooled):  # a column of zeros spares all else the case of no columns
             root = np.zeros((len(root), 1))
         own = np.flatnonzero(~is_pooled[problem.group])
-        X = np.concatenate([root, problem.X[:, own]], axis=1)
+        X = np.hstack([root, problem.X[:, own] if is_pooled.any() else problem.X])
 
         groups = [group for group, p in zip(problem.groups, is_pooled, strict=True) if not p]
         members, features, theta = _layout(groups, root.shape[1], hyperprior, problem.dof)
@@ -127,7 +132,7 @@ class Hierarchy:
         for member in members:
             centre[member.columns] = -np.log(regression.gram.diagonal()[member.columns].sum() or 1)
             centre[member.columns] += constants.KNOTS_LEVEL * (member.group.role.rough)
-        mode = evidence.maximise(regression, centre, features, theta, hyperprior.tolerance)
+        mode = maximise(regression, centre, features, theta, hyperprior.tolerance, _blocks(members))
 
         fitted, variances = mode.conditional.scales**2, np.ones(len(problem.group))
         variances[pooled], variances[own] = fitted[0] * shares, fitted[root.shape[1] :]
@@ -138,23 +143,50 @@ class Hierarchy:
         """The mode's shared levels, then each group's own part of it."""
         return self.mode.theta[:2], *(self.mode.theta[each.theta] for each in self.members)
 
-    @property
+    @cached_property
     def log_evidence(self) -> float:
         """The marginal likelihood with θ integrated out, by Laplace's approximation."""
         return self.mode.conditional.log_evidence + self.mode.log_occam(slice(None))
+
+    def estimate(self) -> Estimate:
+        """Give the fit at the mode, with no covariance or components. No column may be pooled."""
+        fit, problem = self.mode.conditional, self.problem
+        own = np.r_[(slice(0, 0), *(each.group.columns for each in self.members))]
+        mean, edf = np.zeros((2, len(self.variances)))
+        hat, nothing = np.zeros((len(mean), len(own))), np.empty(0)
+        hat[own] = (lapack.dtrtri(fit.factor, lower=1)[0] * fit.scales)[1:, 1:].T
+        mean[own], edf[own] = (fit.scales * fit.mean)[1:], fit.shrinkage(slice(1, None))
+        return Estimate(
+            mean=mean,
+            covariance=Covariance(hat[:, :0]),
+            smoother=Smoother(hat, edf, nothing, hat[:, :0], nothing, nothing, nothing),
+            sigma=problem.sigma or self.likelihood.variance(fit.squares) ** 0.5,
+            log_evidence=self.log_evidence,
+            variances=self.variances,
+            start=self.start,
+            notes=self.notes(),
+        )
 
     def notes(self) -> dict[str, str]:
         """Say in the summary if the search stopped short."""
         if self.mode.converged:
             return {}
-        text = f"The prior's variances had not converged after {evidence.MAX_STEPS} steps."
-        return {"Convergence": text}
+        return {"Convergence": "The search for the prior's variances had not converged."}
 
 
 def _is_pooled(group: Group, hyperprior: Hyperprior) -> bool:
     if group.role.contrasts:
         return hyperprior.pools_factors or len(group.features) == 1
     return group.role.single
+
+
+def _blocks(members: Sequence[FittedGroup]) -> list[Span]:
+    """Join the groups of each curve."""
+    curves = ([*each] for _, each in groupby(members, lambda m: (m.group.term, m.group.copy)))
+    return [
+        (slice(c[0].columns.start, c[-1].columns.stop), slice(c[0].theta.start, c[-1].theta.stop))
+        for c in curves
+    ]
 
 
 def _layout(

@@ -9,6 +9,7 @@ import numpy as np
 
 from grshrink_bases.blocks import dense
 
+from ...algebra.decomposition import eigh
 from ...inference.significance import Test, f_test
 from ..record import Record
 
@@ -24,7 +25,7 @@ def bend_test(record: Record, position: int) -> Test:
     rows, line = dense(basis.block(x[:, None])), np.linalg.qr(np.vander(x - x.mean(), 2))[0]
     rows = rows - line @ (line.T @ rows)
     covariance = record.covariance.of_some(np.arange(span.start, span.stop))
-    variances, turn = np.linalg.eigh(covariance.matrix(rows.__matmul__))
+    variances, turn = eigh(covariance.matrix(rows.__matmul__))
     count = max(int(np.ceil(round(record.term_edf[position] - 1, 1))), 1)
     kept = np.flatnonzero(variances > 1e-12 * variances.max(initial=0))[-count:]
     scores = rows @ record.mean[span] @ turn[:, kept] / np.sqrt(variances[kept])

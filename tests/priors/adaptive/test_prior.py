@@ -14,6 +14,7 @@ from grshrink import ConvergenceWarning, GRShrink, PriorError, priors
 from grshrink.priors.adaptive import averaging, selection
 from grshrink.priors.normal import evidence
 from grshrink.priors.normal.evidence import Likelihood, Regression
+from grshrink.priors.normal.mode import maximise
 from grshrink.r import crosscheck
 from grshrink_bases.basis import Shape
 from grshrink_formulas.frames.memory import MemoryRows
@@ -75,7 +76,7 @@ def test_newtons_method_finds_the_mode_that_a_general_optimiser_finds(sigma):
 
     expected = optimize.minimize(cost, np.zeros(4), method="Powell", tol=1e-12).x[:3]
     regression = Regression(X, y, Likelihood(15, sigma, 0.0))
-    mode = evidence.maximise(regression, np.zeros(6), features, np.ones(3), 1e-12)
+    mode = maximise(regression, np.zeros(6), features, np.ones(3), 1e-12)
     assert mode.converged
     assert_allclose(mode.theta, expected, atol=1e-5)
 
