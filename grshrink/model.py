@@ -9,9 +9,9 @@ import numpy as np
 from patsy import EvalEnvironment
 
 from grshrink_bases.errors import GRShrinkError, PriorError, unknown
-from grshrink_formulas import Design, Rows, prepare, prepare_arrays
+from grshrink_formulas import Design, Rows, Table, prepare, prepare_arrays
 
-from . import families, inference, priors
+from . import families, inference, priors, progress
 from .algebra.blas import one_thread
 from .fitted import Results
 from .fitting import driver, grouped
@@ -19,7 +19,7 @@ from .fitting.gaussian import ErrorOptions
 from .fitting.mixing import mix_position
 from .fitting.noise.stated import noise_design
 from .problem.problem import Problem
-from .reduction.working import WorkingRows
+from .reduction.working import SAMPLE_ROWS, WorkingRows
 from .results.intervals import check_seed
 
 _OPTIONS = ("family", "weights", "offset", "missing", "standardize", "unshrunk")
@@ -120,17 +120,18 @@ class GRShrink:
         """
         _refuse(others, ("subset", "eval_env", "keep", *_OPTIONS))
         namespace = callers(eval_env).namespace
-        design, rows = prepare(
-            formula,
-            data,
-            namespace=namespace,
-            weights=weights,
-            offset=offset,
-            subset=subset,
-            keep=[keep] if isinstance(keep, str) else keep,
-            missing=missing,
-            **response_options(family),
-        )
+        with progress.shown("Reading the data"):
+            design, rows = prepare(
+                formula,
+                data,
+                namespace=namespace,
+                weights=weights,
+                offset=offset,
+                subset=subset,
+                keep=[keep] if isinstance(keep, str) else keep,
+                missing=missing,
+                **response_options(family),
+            )
         model = cls.__new__(cls)
         model._start(design, rows, family, standardize, unshrunk)
         return model
@@ -149,6 +150,8 @@ class GRShrink:
         self.family = families.resolve("gaussian" if family is None else family)
         self._hints = _family_hint(design) if family is None else {}
         self.standardize = bool(standardize)
+        if rows.in_memory and rows.nobs <= SAMPLE_ROWS:
+            rows = rows.transform(Table.remembering)
         self._working = WorkingRows(rows, design.response_shift)
         self._named: set[int] | None = None
         if not (isinstance(unshrunk, str) and unshrunk == "auto"):
@@ -237,13 +240,13 @@ class GRShrink:
         problem = grouped.posed(
             prior, problem, linear=self.family.linear, clustered=clusters is not None
         )
-        with one_thread(min(self.nobs, problem.design.width)):
+        with one_thread(min(self.nobs, problem.design.width)), progress.shown("Fitting"):
             posterior = inference.robust(
                 driver.fit(prior, problem, self.family, options), cov_type, clusters
             )
-        if self._hints:
-            posterior = replace(posterior, notes={**posterior.notes, **self._hints})
-        return Results.of(posterior, self)
+            if self._hints:
+                posterior = replace(posterior, notes={**posterior.notes, **self._hints})
+            return Results.of(posterior, self)
 
     def _unshrunk(self, prior: priors.Prior) -> frozenset[int]:
         design, chosen = self.design, self._named or set()

@@ -14,6 +14,7 @@ from grshrink_bases.blocks import IntArray, Mask
 from grshrink_bases.errors import DataError, PriorError
 from grshrink_formulas import Data, Design, Rows, Table, as_series, is_dask, prepare
 
+from . import progress
 from .model import GRShrink, callers, response_options
 from .priors import Prior, label, resolve
 from .results.intervals import check_seed
@@ -107,29 +108,31 @@ def cross_validate(
 
     codes, labels = _assign(folds, rows, seed)
     squares, totals, scored = np.zeros((len(labels), len(chosen))), np.zeros(len(labels)), 0
-    for fold in range(len(labels)):
-        test = (codes == fold) & _has_known_levels(design, rows.table, codes != fold)
-        if not test.any():
-            continue
-        training = np.isin(numbers, positions[codes != fold])
-        model = GRShrink.from_formula(
-            formula,
-            data,
-            family=family,
-            subset=training,
-            eval_env=environment,
-            **per_row,
-            **options,
-        )
-        extras = {key: values[test] for key, values in aligned.items()}
-        settings: dict[str, Any] = {"sigma": sigma, "ar1": ar1, "series": series, "noise": noise}
-        fits = [model.fit(prior, seed=seed, **settings).record for prior in chosen.values()]
-        for column, fit in enumerate(fits):
-            held_out = new_query(fit, frame[test], response=True, **extras)
-            errors = residuals(replace(fit, family=fits[0].family), held_out, "deviance")
-            squares[fold, column] = errors @ errors
-        totals[fold] = row_weights[test].sum()
-        scored += int(test.sum())
+    settings: dict[str, Any] = {"sigma": sigma, "ar1": ar1, "series": series, "noise": noise}
+    with progress.shown("Cross-validating"):
+        for fold in range(len(labels)):
+            progress.report(f"fold {fold + 1} of {len(labels)}")
+            test = (codes == fold) & _has_known_levels(design, rows.table, codes != fold)
+            if not test.any():
+                continue
+            training = np.isin(numbers, positions[codes != fold])
+            model = GRShrink.from_formula(
+                formula,
+                data,
+                family=family,
+                subset=training,
+                eval_env=environment,
+                **per_row,
+                **options,
+            )
+            fits = [model.fit(prior, seed=seed, **settings).record for prior in chosen.values()]
+            extras = {key: values[test] for key, values in aligned.items()}
+            for column, fit in enumerate(fits):
+                held_out = new_query(fit, frame[test], response=True, **extras)
+                errors = residuals(replace(fit, family=fits[0].family), held_out, "deviance")
+                squares[fold, column] = errors @ errors
+            totals[fold] = row_weights[test].sum()
+            scored += int(test.sum())
     _report_unscored(rows.nobs - scored, rows.nobs)
 
     table = pd.DataFrame([*squares, squares.sum(axis=0)], [*labels, "mean"], list(chosen))

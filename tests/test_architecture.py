@@ -13,7 +13,7 @@ PACKAGES = [ROOT / "grshrink", *ROOT.glob("*/grshrink_*")]
 
 #: The parts of grshrink, lowest first. None imports from a later line, or from its own.
 LAYERS = [
-    "algebra datasets kummer",
+    "algebra datasets kummer progress",
     "families",
     "reduction",
     "problem",

@@ -144,6 +144,10 @@ class Basis(ABC):
         ((low, high),) = self.limits
         return (x - low) / (high - low)
 
+    def started_for(self, rows: int) -> Self:
+        """Give the basis to start from, where each copy of it has only this many `rows`."""
+        return self
+
     def refined(self) -> Self | None:
         """Make a finer basis for the same data, unless this one's size is final."""
         return None

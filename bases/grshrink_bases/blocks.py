@@ -21,6 +21,7 @@ COMPILED_ROWS = 2000
 
 #: Columns from which it is quicker to pick out each row's coefficients than to read them all.
 _WIDE = 256
+_OFFSETS = np.arange(RUN)
 
 
 class Banded(NamedTuple):
@@ -72,7 +73,7 @@ def dense(block: Block) -> FloatArray:
     if not isinstance(block, Banded):
         return block
     rows, padded = block.start.shape[1], block.width + RUN - 1
-    cells = (block.start + np.arange(rows) * padded)[..., None] + np.arange(RUN)
+    cells = (block.start + np.arange(rows) * padded)[..., None] + _OFFSETS
     total = np.bincount(cells.ravel(), block.values.ravel(), rows * padded)
     return total.astype(np.float64, copy=False).reshape(rows, padded)[:, : block.width]
 
@@ -101,6 +102,9 @@ def multiply_all(blocks: Sequence[Block], coefficients: FloatArray) -> FloatArra
                 total[chosen] += (
                     multiply(left, right) @ some if few else multiply(left, right @ some)
                 )
+        elif isinstance(block, Banded) and rows < COMPILED_ROWS and own.ndim == 1:
+            picked = own.take(block.start[..., None] + _OFFSETS, mode="clip")
+            total += np.einsum("bnr,bnr->n", picked, block.values)
         elif isinstance(block, Banded) and block.width > max(rows, _WIDE):
             for start, values in zip(block.start, block.values, strict=True):
                 for offset in (each for each in range(RUN) if values[:, each].any()):
@@ -114,6 +118,40 @@ def multiply_all(blocks: Sequence[Block], coefficients: FloatArray) -> FloatArra
             banded_product(block.start, block.values, padded, total.reshape(rows, -1))
         else:
             total += np.dot(dense(block), own)
+    return total
+
+
+def column_sums(blocks: Sequence[Block], weights: FloatArray) -> FloatArray:
+    """Compute ``weights @ dense_all(blocks)``."""
+
+    def of(block: Block) -> FloatArray:
+        if not isinstance(block, Banded):
+            return weights @ dense(block)
+        cells, values = block.start[..., None] + _OFFSETS, block.values * weights[:, None]
+        return np.bincount(cells.ravel(), values.ravel(), block.width)[: block.width]
+
+    return np.concatenate([of(block) for block in blocks])
+
+
+def squared_products(blocks: Sequence[Block], root: FloatArray) -> FloatArray:
+    """Sum the squares along each row of ``multiply_all(blocks, root)``.
+
+    Many sparse rows are put through ``root @ root.T``, which is quicker and loses half the digits.
+    """
+    rows, width = shape(blocks[0])[0], len(root)
+    bands = sum(len(b.start) if isinstance(b, Banded) else shape(b)[1] / RUN + 1 for b in blocks)
+    if rows < COMPILED_ROWS or root.shape[1] < 8 * bands or width**2 > 100 * rows * bands:
+        products = multiply_all(blocks, root)
+        return np.asarray(np.einsum("ij,ij->i", products, products))
+    from .kernels import banded_quadratic
+
+    runs, total = [as_banded(block) for block in blocks], np.zeros(rows)
+    firsts = np.cumsum([0, *(each.width for each in runs)], dtype=np.int32)
+    start = np.concatenate([each.start + at for each, at in zip(runs, firsts, strict=False)])
+    padded = np.pad(root, ((0, RUN - 1), (0, 0)))
+    banded_quadratic(
+        start, np.concatenate([each.values for each in runs]), padded @ padded.T, total
+    )
     return total
 
 

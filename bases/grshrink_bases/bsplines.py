@@ -74,6 +74,10 @@ class BSplines:
     def _guide(self) -> IntArray:
         return self._interval(np.linspace(self.breaks[0], self.breaks[-1], _GUIDE_CELLS + 1))
 
+    @cached_property
+    def _spans(self) -> FloatArray:
+        return np.array([self.breaks[:-1], np.diff(self.breaks)])
+
     def _interval(self, x: FloatArray) -> NDArray[np.int32]:
         return self.breaks[1:-1].searchsorted(x, side="right").astype(np.int32)
 
@@ -91,8 +95,7 @@ class BSplines:
             piecewise_cubic(x, self.breaks, self._guide, table, start, values)
         else:
             start = self._interval(x)
-            left = self.breaks.take(start)
-            along = (x - left) / (self.breaks[1:].take(start) - left)
-            constant, linear, square, cube = table.transpose(1, 2, 0).take(start, axis=2)
-            values = (((cube * along + square) * along + linear) * along + constant).T.copy()
+            left, length = self._spans.take(start, axis=1)
+            powers = np.vander((x - left) / length, RUN, increasing=True)
+            values = np.einsum("np,npr->nr", powers, table.take(start, axis=0))
         return Banded(start[None], values[None], self.width)

@@ -125,3 +125,22 @@ def banded_cross_product(
                 at = corner + left_start[one, row] * stride + right_start[other, row]
                 i, j = 4 * (one * rows + row), 4 * (other * rows + row)
                 _add_outer(total, at, stride, weights[row], left, i, right, j)
+
+
+@kernel
+def banded_quadratic(
+    start: IntArray, values: FloatArray, matrix: FloatArray, total: FloatArray
+) -> None:
+    """Add x' `matrix` x into `total` for each banded row x. `matrix` has three spare columns."""
+    for one in range(len(start)):
+        for other in range(one + 1):
+            factor = 1.0 if one == other else 2.0
+            for row in range(len(total)):
+                first, second, sum_ = np.uint64(start[one, row]), np.uint64(start[other, row]), 0.0
+                for a in range(4):
+                    line = 0.0
+                    for b in range(4):
+                        cell = matrix[first + np.uint64(a), second + np.uint64(b)]
+                        line += cell * values[other, row, b]
+                    sum_ += line * values[one, row, a]
+                total[row] += factor * sum_

@@ -144,6 +144,15 @@ def decompose_gram(X: FloatArray, tolerance: float) -> tuple[Decomposition, Floa
     return Decomposition(X @ inverse, values, kept, inverse), vectors[:, rank:]
 
 
+def decompose_square(X: FloatArray, tolerance: float) -> tuple[Decomposition, FloatArray]:
+    """Decompose X down to `tolerance` times its largest value, and give the other directions."""
+    count, width = X.shape
+    left, values, right = svd(np.pad(X, ((0, max(width - count, 0)), (0, 0))))
+    rank = min(np.count_nonzero(values > tolerance * values[0]), count)
+    values, kept = values[:rank], right[:, :rank].copy()
+    return Decomposition(left[:count, :rank], values, kept, kept / values), right[:, rank:]
+
+
 def _eigen(gram: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Give the eigenvalues, decreasing, and the eigenvectors. Independent blocks go one by one."""
     blocks = independent_blocks(gram)
@@ -179,3 +188,13 @@ def triangular(rows: FloatArray) -> FloatArray:
         return rows
     reflected = lapack.dgeqrf(rows) if rows.size < 2**13 else lapack.dgeqrt(min(width, 16), rows)
     return np.asarray(np.triu(reflected[0][:width]))
+
+
+def coordinates(root: FloatArray, rows: FloatArray) -> FloatArray:
+    """Write `rows` (k, p) as the shortest combinations (k, r) of those of `root` (r, p)."""
+    lengths = np.sqrt(squared_lengths(root.T))
+    lengths[lengths == 0] = 1
+    found = linalg.lstsq(
+        (root / lengths).T, (rows / lengths).T, RANK_TOLERANCE, lapack_driver="gelsy"
+    )
+    return np.asarray(found[0].T)

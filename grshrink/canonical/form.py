@@ -8,8 +8,16 @@ import numpy as np
 
 from grshrink_bases.blocks import FloatArray, IntArray
 
+from .. import progress
 from ..algebra.covariance import Covariance
-from ..algebra.decomposition import Decomposition, decompose, decompose_gram, resolve_ties, svd
+from ..algebra.decomposition import (
+    Decomposition,
+    decompose,
+    decompose_gram,
+    decompose_square,
+    resolve_ties,
+    svd,
+)
 from ..algebra.ridge import RidgePath
 from ..problem.estimate import Estimate, Smoother
 from ..problem.problem import Problem
@@ -67,8 +75,14 @@ class Canonical:
         """
         X = problem.X if X is None else X
         X = X if scales is None else X * scales
-        rough = scales is not None and 0 < np.vdot(X, X) < 1e9
-        whole, null_space = decompose_gram(X, 1e-13) if rough else (decompose(X), None)
+        progress.report(f"finding the components of {X.shape[1]:,} columns")
+        signal = 0.0 if scales is None else float(np.vdot(X, X))
+        if 0 < signal < 1e9:
+            whole, null_space = decompose_gram(X, 1e-13)
+        elif 0 < signal < 1e15 and X.shape[1] <= 1.5 * len(X):
+            whole, null_space = decompose_square(X, 1e-11)
+        else:
+            whole, null_space = decompose(X), None
         if len(whole.values) > problem.dof:  # rounding has made a rank that the rows cannot have
             whole, null_space = Decomposition(*(part[..., : problem.dof] for part in whole)), None
         left, values, right, inverse = whole

@@ -111,10 +111,7 @@ def gaussian_goodness(posterior: Posterior, pearson: WorkingRows) -> Goodness:
     """Measure a Gaussian fit, whose errors the rows `pearson` standardise."""
     problem = posterior.problem
     plain, centred = problem.working.plain, problem.spans_constant()
-    squares, log_weights = (
-        pearson.squares(posterior.linear),
-        pearson.statistic(problem.design).log_weights,
-    )
+    squares, log_weights = pearson.squares(posterior.linear), pearson.log_weights(problem.design)
     return Goodness(
         squares if plain is pearson else plain.squares(posterior.linear),
         plain.statistic(problem.design).total_squares(centred),

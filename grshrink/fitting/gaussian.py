@@ -10,9 +10,9 @@ from grshrink_bases.errors import DataError, GRShrinkError
 from grshrink_formulas import Design
 
 from ..families import Family
-from ..priors import Adaptive, Prior
+from ..priors import Adaptive, Prior, constants
 from ..problem import Posterior, Problem
-from ..reduction.residuals import chunk_rows, evaluation_cost
+from ..reduction.residuals import chunk_rows
 from .controls import with_controls
 from .fit import Fit, finished, gaussian_goodness
 from .grouped import within_reach
@@ -26,7 +26,7 @@ from .series import search
 from .series.forecast import Ends
 from .series.search import Correlation
 from .series.timelines import Layout, layouts
-from .settling import settle
+from .settling import Settled, settle
 from .shapes import held
 
 
@@ -48,35 +48,27 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
     )
     if isinstance(options.noise, Design):
         current = Stated(problem.working, problem.working, design=options.noise)
-    settled = rho and len(along) == 1 and not along[0].timeline.has_repeats
-    judged = search.flexible(problem, along) if along and not settled else problem
-    quick = (
-        prior.drafting() if learns or (along and mix_position(problem.design) is None) else prior
-    )
-    quick = prior if isinstance(current, Stated) else quick
-    if along and not settled and not (prior.is_default and judged is problem):
-        found = settle(Adaptive().drafting(), judged, current, along, rho)[1].correlation
-        steered, current = settle(quick, problem, current.correlated(found), [], None)
-    else:
-        steered, current = settle(quick, problem, current, along, rho)
-
-    posterior = with_controls(quick, steered)
+    steered, current = _settled(prior, problem, current, along, rho)
+    posterior = with_controls(prior.drafting() if steered.draft else prior, steered)
     if learns and not current.weighting and (slight := current.judge(steered).weighting):
-        current = replace(current, weighting=slight)
+        current = replace(
+            current, weighting=slight
+        )  # too slight for a round, but not for intervals
     if learns and current.weighting:
         posterior, current = estimate_mean(posterior, current)
     noise, notes = final_noise(posterior, current) if current.learns else (Noise(), {})
-    steered, posterior = (
-        (steered, posterior.completed())
-        if posterior is not steered
-        else (posterior.completed(),) * 2
-    )
-    posterior, correlation = held(posterior), current.correlation
+    if prior.is_default and (noise.variance or noise.shape is not None):
+        assert problem.design.support is not None
+        noise = replace(noise, positive=bool(problem.design.support.low >= 0))
+    unchanged, posterior = posterior is steered, posterior.completed()
+    if (correlation := current.correlation) and not rho:
+        posterior = search.with_doubt(posterior, correlation, current.independent)
+    steered, posterior = posterior if unchanged else steered, held(posterior)
     if correlation or any(each.is_plain for each in along):
         notes["AR(1)"] = _describe(correlation or Correlation(along[0]), given=bool(rho))
     pearson = posterior.problem.working
     if learns and current.weighting:
-        plain, size = pearson.plain, chunk_rows(evaluation_cost(posterior.design))
+        plain, size = pearson.plain, chunk_rows(posterior.design.row_cost)
         weighting = Weighting(posterior.linear.without_leverage(), noise.variance)
         pearson = plain.reweighted(weighting, plain.shift, size) if noise.variance else plain
         pearson = correlation.working(pearson) if correlation else pearson
@@ -102,6 +94,20 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
     return finished(prior, problem, family, steered, posterior, details)
 
 
+def _settled(
+    prior: Prior, problem: Problem, current: Steering, along: list[Layout], rho: float | None
+) -> Settled:
+    """Settle the noise and the correlation, by drafts if they are to be judged."""
+    known = not along or (rho and len(along) == 1 and not along[0].timeline.has_repeats)
+    judged = problem if known else search.flexible(problem, along)
+    drafts = current.provisional and not isinstance(current, Stated)
+    quick = prior.drafting() if drafts and mix_position(problem.design) is None else prior
+    if known or (prior.is_default and judged is problem):
+        return settle(quick, problem, current, along, rho)
+    found = settle(Adaptive().drafting(), judged, current, along, rho).current.correlation
+    return settle(quick, problem, current.correlated(found), [], None)
+
+
 def _series(
     prior: Prior, problem: Problem, options: ErrorOptions
 ) -> tuple[float | None, list[Layout]]:
@@ -119,7 +125,8 @@ def _series(
         return float(ar1) if given else None, within_reach(
             problem, layouts(problem, series, asked=asked), asked=asked
         )
-    single = [term.name for term in gridded if term.distinct == problem.nobs]
+    few = problem.nobs <= constants.SERIES_REPEATS * np.array([term.distinct for term in gridded])
+    single = [term.name for term, each in zip(gridded, few, strict=True) if each or term.is_time[0]]
     if not (asked or single):
         return None, []
     why = "ar1" if asked else f"{single[0]} runs along a series, so ar1={ar1!r}"

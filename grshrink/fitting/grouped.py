@@ -15,11 +15,17 @@ from .series.timelines import Layout
 
 #: The most effects that a series may link to one another. Each trial of its ρ is cubic in them.
 _MOST_LINKED = 1000
+#: The levels beyond which the default fit is quicker with its largest factor eliminated.
+_QUICKER_LEVELS = 250
 
 
 def posed(prior: priors.Prior, problem: Problem, *, linear: bool, clustered: bool) -> Problem:
     """Have the terms eliminated that can be. The family may be `linear`, the errors `clustered`."""
     terms = {at: term for at, term in enumerate(problem.design.terms) if term.levelwise}
+    if not terms and prior.is_default and linear:
+        widths = {at: term.width for at, term in enumerate(problem.design.terms) if term.eliminable}
+        widest = [at for at in widths if widths[at] == max(*widths.values(), _QUICKER_LEVELS + 1)]
+        terms = {at: problem.design.terms[at] for at in widest[:1]}
     if not terms:
         return problem
     random = {at for at, term in terms.items() if term.exchangeable} - problem.unshrunk

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
+from .. import progress
 from ..priors import Prior
 from ..problem import Posterior, Problem
 from ..reduction.working import WorkingRows
@@ -26,7 +27,8 @@ class Reweighting:
         problem = replace(problem, working=self.working)
         if earlier is None or earlier.best is not None:
             return problem
-        return replace(problem, design=earlier.problem.design, start=earlier.estimate.start)
+        reached, start = earlier.problem, earlier.estimate.start
+        return replace(problem, design=reached.design, grows=reached.grows, start=start)
 
 
 Round = TypeVar("Round", bound=Reweighting)
@@ -40,9 +42,10 @@ def reweight(
     `posterior` is the fit to the `current` round, if that has been made.
     """
     posterior = posterior or average(prior, current.posed(problem, None))
-    for _ in range(MAX_ROUNDS):
-        if (following := current.after(posterior)) is None:
-            return posterior, current
-        posterior, current = average(prior, following.posed(problem, posterior)), following
+    for count in range(MAX_ROUNDS):
+        with progress.shown(f"round {count + 1}"):
+            if (following := current.after(posterior)) is None:
+                return posterior, current
+            posterior, current = average(prior, following.posed(problem, posterior)), following
     text = f"The weights had not settled after {MAX_ROUNDS} rounds."
     return replace(posterior, notes={**posterior.notes, "Convergence": text}), current

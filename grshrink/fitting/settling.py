@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..priors import Prior, constants
+from ..priors import Prior, Ridge, constants
 from ..priors.normal.growth import smooth_width
 from ..problem import Posterior, Problem
 from ..reduction.residuals import weighted_residuals
@@ -59,7 +59,7 @@ def settle(
     if independent.posterior.stunted and _has_runs(last):
         return settler.with_noise(independent)
     if wave or white:
-        return _unless_clear(settler.with_noise(independent), last)
+        return settler.likelier(settler.with_noise(independent), last)
     if last.current.correlation.rho < constants.WEAK:
         return _unless_clear(settler.fitted(last.current.correlated(None), last.posterior), last)
     return last
@@ -96,7 +96,12 @@ class _Settler(NamedTuple):
         return Settled(average(self.prior, current.posed(self.problem, earlier)), current)
 
     def rounds(self, fit: Settled, **changes: Any) -> Settled:
+        """Learn the noise. A spike hides its wild row, so then a stiff fit is judged first."""
         current = replace(fit.current, **changes) if changes else fit.current
+        if current.sees_spike(fit.posterior):
+            stiff = Ridge().posterior(replace(current.posed(self.problem, None), room=1))
+            if following := current.after(stiff):
+                return Settled(*reweight(self.prior, self.problem, replace(following, afresh=True)))
         return Settled(*reweight(self.prior, self.problem, current, fit.posterior))
 
     def grown(self, fit: Settled) -> Settled:
@@ -106,11 +111,21 @@ class _Settler(NamedTuple):
         return self.fitted(current, fit.posterior) if stunted else fit._replace(current=current)
 
     def with_noise(self, first: Settled) -> Settled:
-        """Learn the noise. If a finer curve might explain it, grow the bases and learn it anew."""
+        """Learn the noise, and grow the bases. If a finer curve might explain it, learn it anew."""
         stiff = self.rounds(first)
-        if stiff.posterior.stunted or (first.posterior.stunted and _has_runs(stiff)):
-            return self.rounds(self.grown(first), count=constants.NOISE_ROUNDS - 2)
-        return stiff
+        if first.posterior.stunted and _has_runs(stiff):
+            stiff = first
+        elif not stiff.posterior.stunted:
+            return stiff
+        return self.rounds(self.grown(stiff), count=constants.NOISE_ROUNDS - 2)
+
+    def likelier(self, independent: Settled, correlated: Settled) -> Settled:
+        """Choose between two fits on the same working rows, as evidence counts only there."""
+        rival = correlated
+        if independent.current.weighting or correlated.current.weighting:
+            current = independent.current.correlated(correlated.current.correlation)
+            rival = self.fitted(replace(current, provisional=True), correlated.posterior)
+        return independent if _unless_clear(independent, rival) is independent else correlated
 
     def with_series(self, first: Settled, along: list[Layout]) -> Settled:
         """Correlate the errors, if that clearly gains.

@@ -11,7 +11,7 @@ from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
 
 from ..fitting.fit import Fit
-from ..reduction.residuals import LinearFit, chunk_rows, evaluation_cost, linear_predictor, shifted
+from ..reduction.residuals import LinearFit, chunk_rows, linear_predictor, shifted
 
 LABELS = ("Durbin-Watson", "Skew", "Kurtosis", "Jarque-Bera p", "Breusch-Pagan p")
 
@@ -39,7 +39,7 @@ def diagnostics(fit: Fit) -> dict[str, float]:
         return dict.fromkeys(LABELS, np.nan)
     rows = working.rows if fit.order is None else working.rows.take(fit.order)
     summarise = partial(_summarise, working.residuals(fit.linear), fit.linear, unit)
-    products, steps, _ = rows.reduce(summarise, _join, chunk_rows(evaluation_cost(fit.design)))
+    products, steps, _ = rows.reduce(summarise, _join, chunk_rows(fit.design.row_cost))
     moments = products / nobs
     mean, second, third, fourth = moments[0, 1], moments[0, 2], moments[1, 2], moments[2, 2]
     spread = moments - np.outer(moments[0], moments[0])

@@ -16,7 +16,7 @@ from grshrink_formulas import Design, Rows, Table
 
 from .. import priors
 from ..algebra.covariance import Covariance, squared_lengths
-from ..algebra.decomposition import decompose, eigh, triangular
+from ..algebra.decomposition import coordinates, eigh, triangular
 from ..fitting.fit import Fit
 from ..problem import Posterior
 from ..problem.problem import Problem
@@ -56,7 +56,7 @@ class Sandwich:
                 effects = elimination.factor.each_level(elimination.factor.roots, u)
                 read = partial(_less_effects, read, self.working.reader, only, effects)
             if self.clusters is None:
-                scores = partial(_hc3_scores, read, self.fit, self.sigma)
+                scores = partial(_hc3_scores, read, self.fit, self.sigma, self.shrinks)
                 root = reduce_rows(design, self.working.rows, scores).columns
             else:
                 root = self._cluster_scores(read, design, self.clusters)
@@ -119,16 +119,16 @@ class Sandwich:
         if self.shrinks:
             root = np.hstack([root, _less(covariance.root, self.sigma * hat @ (columns @ hat).T)])
         covariance = replace(covariance, root=triangular(root.T).T)
-        return widening.covariance(covariance, self.sigma) if widening else covariance
+        if not widening:
+            return covariance
+        return replace(
+            widening.covariance(covariance, self.sigma), levels=posterior.covariance.levels
+        )
 
     def noise(self, problem: Problem) -> FloatArray:
         """Estimate the covariance of the errors in the rows of `problem`, as a root (r, k)."""
-        columns = problem.statistic.columns
-        lengths = np.sqrt(squared_lengths(columns.T))
-        lengths[lengths == 0] = 1
-        left, _, _, inverse = decompose(columns / lengths)
         meat = self.meat(problem.design, problem.elimination)
-        return np.asarray(left @ (inverse.T @ (meat / lengths[:, None])))
+        return coordinates(problem.statistic.columns, meat.T).T
 
 
 def _read(
@@ -158,13 +158,15 @@ def _less_effects(
     return Chunk([dense_all(blocks[:-2]) - fitted, *blocks[-2:]], None), own, residuals
 
 
-def _hc3_scores(read: _Reader, fit: LinearFit, sigma: float, design: Design, table: Table) -> Chunk:
+def _hc3_scores(
+    read: _Reader, fit: LinearFit, sigma: float, rough: bool, design: Design, table: Table
+) -> Chunk:
     """Multiply each row by its residual over 1 − leverage.
 
     The residual of a row that is fitted by itself says nothing, so σ stands in for it.
     """
     chunk, own, residuals = read(design, table)
-    rest = 1 - fit.leverages(own)
+    rest = 1 - fit.leverages(own, rough=rough)
     return chunk.scaled(np.where(rest > ALONE, residuals / rest.clip(ALONE), sigma))
 
 

@@ -35,6 +35,13 @@ CROWDED_SURFACE, SURFACE_ROWS = 0.5, 4
 SMALL_WIDTH = 96
 #: Beyond that it is doubled once, or twice, as its finest signal over σ² passes these marks.
 STRAIN = (2.0, 100.0)
+#: Growth must promise the rise in the square of the smooths' width, over this, in log evidence:
+#: about 1 for a curve of 50 columns to double, and 100 for one of 500.
+PRICE = 8000.0
+#: From this width on, a growth that did not gain as much is undone.
+CHEAP_WIDTH = 300
+#: Binned residuals' chi-square, beyond chance, over the evidence that finer knots then gain.
+EXCESS_PER_GAIN = 6.0
 #: The smooths together stop short of this width, where a step of the search takes seconds.
 MAX_WIDTH = 4000
 #: Residuals show missed detail when binned means are this many sd beyond chance, or when chance
@@ -127,6 +134,8 @@ WILD = 3.5
 #: A row is isolated if less than this share of its left-out error is its own and not the fit's, and
 #: it lies this many interquartile ranges out, Tukey's outer fence. It cannot be shown to be wild.
 ISOLATED, FAR_OUT = 0.1, 3.0
+#: A row with neighbours that keeps less than this share is fitted by a spike.
+SPIKE = 0.02
 #: Up to this many wild rows on one side are outliers. More are a tail, which the mean includes.
 LONE = 2.0
 #: The noise is learnt at most this often. It has settled when the log weights move by less than
@@ -161,5 +170,11 @@ SERIES_FILL = 1 / 3
 #: If one series repeats it, it also needs this many values, whose counts have at most this variance
 #: over their mean. Scores have few values, and ages or sizes crowd about a middle.
 SERIES_TIMES, SERIES_DISPERSION = 50, 1.5
+#: Dask's rows cannot be put in order. They are taken for a series along a date, or along a grid with
+#: at most this many to a value.
+SERIES_REPEATS = 3
+#: Intervals take artanh ρ higher by this many times its variance, as their width is convex in it:
+#: by at most the second number, and not at all if by less than the third.
+DOUBT, MOST_DOUBT, LEAST_DOUBT = 3.0, 0.15, 0.02
 #: A factor tells a panel's series apart if this share of rows have a time of their own within it.
 PANEL_SHARE = 0.9

@@ -58,6 +58,7 @@ class Problem:
     start: tuple[FloatArray, ...] = ()
     #: The raw columns beyond which the smooths together may not grow, if that is a provisional few.
     room: int | None = None
+    grows: bool = True  #: false once finer bases have been tried, and did not pay
     #: The terms that are integrated out. `design` holds stand-ins for them, with their variances.
     eliminates: frozenset[int] = frozenset()
     #: What every problem that is posed from this one would find again from the plain rows.

@@ -36,10 +36,14 @@ def binned_residuals(
     -------
     (len(positions), 2, cells)
     """
-    rows = working.rows
-    thinning = min(2 ** max((rows.nobs // _ENOUGH_ROWS).bit_length() - 1, 0), _THINNEST)
-    summarise = partial(_sums, fit.design, working.residuals(fit), positions, cells, thinning)
-    return rows.reduce(summarise, operator.add, _CHUNK_ROWS * thinning)
+    one_in = thinning(working.rows.nobs)
+    summarise = partial(_sums, fit.design, working.residuals(fit), positions, cells, one_in)
+    return working.rows.reduce(summarise, operator.add, _CHUNK_ROWS * one_in)
+
+
+def thinning(nobs: int) -> int:
+    """Say for how many of the rows one is read."""
+    return min(1 << max((nobs // _ENOUGH_ROWS).bit_length() - 1, 0), _THINNEST)
 
 
 def _cells(design: Design, position: int, table: Table, count: int) -> IntArray:
@@ -56,12 +60,12 @@ def _sums(
     whitened: Callable[[Table], FloatArray],
     positions: Sequence[int],
     cells: int,
-    thinning: int,
+    one_in: int,
     table: Table,
 ) -> FloatArray:
-    if thinning > 1:  # rows are picked by their values, so their order does not matter
+    if one_in > 1:  # rows are picked by their values, so their order does not matter
         keys = sum(_cells(design, position, table, _SCRAMBLER) for position in positions)
-        table = table[np.flatnonzero(keys & (thinning - 1) == 0)]
+        table = table[np.flatnonzero(keys & (one_in - 1) == 0)]
     weights = table.weights
     residuals = whitened(table) * (1 if weights is None else np.sqrt(weights))
     sums = np.empty((len(positions), 2, cells))

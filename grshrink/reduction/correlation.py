@@ -102,10 +102,11 @@ class Correlated(WorkingRows, ABC):
     def _root(self, design: Design) -> FloatArray:
         return super()._reduced(design).root
 
+    def log_weights(self, design: Design) -> float:
+        return self.inner.log_weights(design) - self.log_determinant
+
     def _reduced(self, design: Design) -> Statistic:
-        weights = self.inner.rows.table.weights
-        logs = 0.0 if weights is None else float(np.log(weights).sum())
-        return Statistic(self._root(design), self.rows.nobs, logs - self.log_determinant)
+        return Statistic(self._root(design), self.rows.nobs, self.log_weights(design))
 
     def residuals(self, fit: LinearFit) -> Callable[[Table], FloatArray]:
         return partial(_at_positions, self.whitened(self.inner.all_residuals(fit)))

@@ -9,18 +9,20 @@ filter, written so that LAPACK runs it.
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
+import scipy  # its sparse module then loads on first use
 from scipy import linalg
 from scipy.linalg import lapack
 
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Design, Table
 
-from ..algebra.decomposition import triangular
+from ..algebra.decomposition import coordinates, eigh, triangular
+from ..algebra.sparse import side_by_side
 from .correlation import Correlated, left_out, positions_in
-from .passes import Chunk, reduce_exactly
+from .passes import Chunk
 from .residuals import LinearFit, chunk_rows
 
 
@@ -74,16 +76,23 @@ class Repeated(Correlated):
         return means - noise * surprises, 1 - self.nugget - noise * (1 - noise / deviations**2)
 
     def _split(self, design: Design) -> tuple[FloatArray, FloatArray]:
+        """The deviations' cross-products are all the rows' less the means'.
+
+        They are subtracted in the rows' orthonormal coordinates, so no condition number is squared.
+        """
         if (key := self.key(design)) not in self.splits:
-            timeline, width = self.timeline, design.width + 2
-            means, size = np.zeros((len(timeline.gaps), width)), chunk_rows(width)
-            for at in np.split(timeline.order, range(size, len(timeline.order), size)):
-                moments, starts = np.unique(timeline.moment[at], return_index=True)
-                means[moments] += np.add.reduceat(self._weighted(design, at).weighted(), starts)
-            means /= timeline.sizes[:, None]
-            shared = self.rows.take(np.flatnonzero(timeline.sizes[timeline.moment] > 1))
-            deviations = partial(self._moved, 1.0, -means)
-            self.splits[key] = means, reduce_exactly(design, shared, deviations).root
+            sizes, root = self.timeline.sizes[:, None], self.inner.statistic(design).root
+            sums = np.zeros((len(sizes), design.width + 2))
+            for table in self.rows.table.chunks(chunk_rows(design.row_cost)):
+                at = positions_in(table)
+                cells = np.ones(len(at)), (self.timeline.moment[at], np.arange(len(at)))
+                moments = scipy.sparse.csr_array(cells, (len(sizes), len(at)))
+                part = (moments @ side_by_side(self._weighted(design, at).blocks)).tocoo()
+                sums[part.row, part.col] += part.data
+            between = coordinates(root, triangular(sums / np.sqrt(sizes)))
+            shares, turn = eigh(between.T @ between)
+            within = (turn * np.sqrt(np.maximum(1 - shares, 0))).T @ root
+            self.splits[key] = sums / sizes, within
         return self.splits[key]
 
     def _moved(self, scale: float, shifts: FloatArray, design: Design, table: Table) -> Chunk:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grshrink_bases.blocks import Block, FloatArray, multiply_all, shape
+from grshrink_bases.blocks import Block, FloatArray, multiply_all, shape, squared_products
 from grshrink_bases.errors import DataError
 from grshrink_formulas import Design, Table
 from grshrink_formulas.limits import MAX_CROSSED_EFFECTS
@@ -64,11 +64,6 @@ def chunk_rows(cells_per_row: int) -> int:
     return min(max(_CHUNK_CELLS // max(cells_per_row, 1), 64), _CHUNK_ROWS)
 
 
-def evaluation_cost(design: Design) -> int:
-    """Roughly count the numbers held for one row while its columns are evaluated."""
-    return sum(term.row_cost for term in design.terms)
-
-
 class LinearFit(NamedTuple):
     """A fit with its shrinkage held fixed: all that a worker needs beside its rows."""
 
@@ -91,9 +86,12 @@ class LinearFit(NamedTuple):
             )
         return self._replace(hat=np.hstack([self.hat, *self.levels.factors()]), levels=None)
 
-    def leverages(self, blocks: Sequence[Block]) -> FloatArray:
-        """Give the smoother's diagonal for rows of weight 1."""
-        leverages = squared_lengths(self.loadings(blocks))
+    def leverages(self, blocks: Sequence[Block], *, rough: bool = False) -> FloatArray:
+        """Give the smoother's diagonal for rows of weight 1: if `rough`, to half the digits."""
+        if rough and self.hat.size:
+            leverages = squared_products(blocks, self.hat)
+        else:
+            leverages = squared_lengths(self.loadings(blocks))
         return leverages + self.levels.of_rows(blocks) if self.levels else leverages
 
     def loadings(self, blocks: Sequence[Block]) -> FloatArray:
@@ -102,9 +100,9 @@ class LinearFit(NamedTuple):
             return np.empty((shape(blocks[0])[0], 0))
         return multiply_all(blocks, self.hat)
 
-    def influence(self, table: Table) -> FloatArray:
+    def influence(self, table: Table, *, rough: bool = False) -> FloatArray:
         """Give the leverages and leave-one-out residuals, (n, 2), of independent rows."""
-        leverages = self.leverages(self.design.blocks(table))
+        leverages = self.leverages(self.design.blocks(table), rough=rough)
         leverages *= 1 if table.weights is None else table.weights
         errors = residuals(self.design, self.mean, table)
         return np.column_stack([leverages, errors / unless_alone(1 - leverages)])

@@ -19,17 +19,17 @@ from grshrink_bases import Basis, Smooth
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Design, Rows, Table
 
+from .. import progress
 from ..algebra.decomposition import triangular
 from .passes import Chunk, Statistic, reduce_rows
 from .residuals import (
     LinearFit,
     chunk_rows,
-    evaluation_cost,
     net_response,
     shifted,
     weighted_residuals,
 )
-from .sampling import sample_of
+from .sampling import as_rows, sample_of
 
 #: From this many rows a pass costs more than the algebra on a wider design, up to this width.
 _MANY_ROWS, _WIDEST = 150_000, 640
@@ -75,6 +75,12 @@ class WorkingRows:
         rows = rows.transform(partial(_with_response, function))
         return WorkingRows(rows, shift, self.plain, information)
 
+    def given(self, response: FloatArray, weights: FloatArray) -> "WorkingRows":
+        """Give these values to the plain rows, which must be no more than their `sample`."""
+        rows = self.plain.rows if self.plain.rows.in_memory else as_rows(self.plain.sample)
+        rows = rows.transform(partial(replace, response=response, weights=weights))
+        return WorkingRows(rows, self.shift, self.plain)
+
     def with_tilt(self, slopes: Callable[[Table], FloatArray]) -> "WorkingRows":
         """Add the `slopes` that random terms need under a family: see `levels`."""
         return replace(self, rows=self.rows.transform(partial(_with_numbers, slopes)), tilted=True)
@@ -102,7 +108,7 @@ class WorkingRows:
 
     def all_residuals(self, fit: LinearFit) -> FloatArray:
         """Give those residuals for all the rows, which must be in memory."""
-        return self.rows.map(self.residuals(fit), chunk_rows(evaluation_cost(fit.design)))
+        return self.rows.map(self.residuals(fit), chunk_rows(fit.design.row_cost))
 
     def influence(self, fit: LinearFit) -> FloatArray:
         """Give each row's leverage and leave-one-out residual, (n, 2), the shrinkage held fixed."""
@@ -113,9 +119,15 @@ class WorkingRows:
         if statistic := self._known.get(self.key(fit.design)):
             mean = shifted(fit.design, fit.mean, self.shift)
             return float(((statistic.response - statistic.columns @ mean) ** 2).sum())
-        size = chunk_rows(evaluation_cost(fit.design))
+        size = chunk_rows(fit.design.row_cost)
         summarise = partial(_sum_of_squares, self.residuals(fit))
         return float(self.rows.reduce(summarise, operator.add, size))
+
+    def log_weights(self, design: Design) -> float:
+        """Give that of `statistic`, by a lighter pass unless the design has been reduced."""
+        if statistic := self._known.get(self.key(design)):
+            return float(statistic.log_weights)
+        return float(self.rows.reduce(_log_weights, operator.add, _MANY_ROWS))
 
     def statistic(self, design: Design) -> Statistic:
         """Give the statistic of `design`. It does not depend on what was asked before."""
@@ -134,6 +146,7 @@ class WorkingRows:
         So where rows are many, each ``s(x)`` is reduced on finer knots than were asked for, and
         can then grow without another.
         """
+        progress.report(f"reducing {self.rows.nobs:,} rows")
         terms = design.terms if self.rows.nobs >= _MANY_ROWS else ()
         found = {j: pair for j, term in enumerate(terms) if (pair := _finer(term.basis))}
         fine = design.with_bases({j: basis for j, (basis, _) in found.items()}) if found else design
@@ -163,6 +176,10 @@ def _with_response(function: Callable[[Table], FloatArray], table: Table) -> Tab
 
 def _with_numbers(function: Callable[[Table], FloatArray], table: Table) -> Table:
     return replace(table, numbers=np.vstack([table.numbers, function(table)]))
+
+
+def _log_weights(table: Table) -> float:
+    return 0.0 if table.weights is None else float(np.log(table.weights).sum())
 
 
 def _sum_of_squares(function: Callable[[Table], FloatArray], table: Table) -> float:

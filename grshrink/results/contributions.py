@@ -10,7 +10,6 @@ from grshrink_bases.errors import DataError
 from grshrink_formulas import Design, Table, Term
 from grshrink_formulas.limits import MAX_COMPUTED_ENTRIES
 
-from ..reduction.residuals import evaluation_cost
 from .query import Query, forecasting
 from .record import Record
 
@@ -30,7 +29,7 @@ def contributions(record: Record, query: Query) -> pd.DataFrame:
         blocks = (design.term_block(at, table) for at in range(len(names)))
         return np.column_stack(list(map(multiply, blocks, (mean[own] for own in design.slices))))
 
-    values = query.map(parts, evaluation_cost(design)) - centres
+    values = query.map(parts, design.row_cost) - centres
     frame = pd.DataFrame(values, query.index, names)
     given, whole = query.rows.table.offset, forecasting(record, query).rows.table.offset
     if given is not None:

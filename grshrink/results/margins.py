@@ -19,7 +19,7 @@ from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas import Table
 from grshrink_formulas.limits import MANY_LEVELS
 
-from ..reduction.residuals import chunk_rows, evaluation_cost, shifted
+from ..reduction.residuals import chunk_rows, shifted
 from .effects import joined
 from .intervals import check_alpha
 from .marginals import Marginals
@@ -122,7 +122,7 @@ def _average(record: Record, change: _Change, rows: IntArray) -> FloatArray:
     """
     beyond, family, design = record.extrapolation, record.family, record.design
     level = 0.0 if design.intercept is None else record.mean[design.slices[design.intercept].start]
-    coefficients, size = shifted(design, record.mean, level), chunk_rows(evaluation_cost(design))
+    coefficients, size = shifted(design, record.mean, level), chunk_rows(design.row_cost)
     total = np.zeros(2 + len(coefficients))
     for some in np.split(rows, range(size, len(rows), size)):
         shares, predictors = 1 / change.distance[some] / len(rows), []

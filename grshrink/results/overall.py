@@ -10,7 +10,7 @@ import pandas as pd
 
 from grshrink_bases.errors import GRShrinkError, unknown
 
-from .. import inference, priors
+from .. import inference, priors, progress
 from ..algebra.blas import one_thread
 from ..families import Family
 from ..fitting.fit import Fit
@@ -65,7 +65,7 @@ class OverallResults:
                 f"This model was saved, or its data removed, and {what} needs the training rows. "
                 "Pass data where the method takes it, or fit again."
             )
-        with one_thread(min(self.nobs, len(self.record.mean))):
+        with one_thread(min(self.nobs, len(self.record.mean))), progress.shown(f"Finding {what}"):
             return function(self.posterior)
 
     def remove_data(self) -> None:

@@ -12,7 +12,7 @@ from scipy import special
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Table
 
-from ..reduction.residuals import chunk_rows, evaluation_cost, fitted
+from ..reduction.residuals import chunk_rows, fitted
 from . import intervals
 from .query import Query, error_variances, forecast_blocks, forecasting
 from .random import between_levels, level_dof
@@ -36,7 +36,7 @@ class Prediction:
     @cached_property
     def predicted_mean(self) -> FloatArray:
         design = self._design
-        return self._query.map(partial(fitted, design, self._record.mean), evaluation_cost(design))
+        return self._query.map(partial(fitted, design, self._record.mean), design.row_cost)
 
     @property
     def labelled_mean(self) -> Any:
@@ -46,7 +46,7 @@ class Prediction:
     @cached_property
     def var_pred_mean(self) -> FloatArray:
         design = self._design
-        cost = max(min(design.width, 512), evaluation_cost(design))
+        cost = max(min(design.width, 512), design.row_cost)
         return self._query.map(partial(_variances, self._record, self._query.new), cost)
 
     @cached_property
@@ -110,7 +110,11 @@ class Prediction:
                 scores = scores + self.var_resid[:, None] / se**2 * record.noise.excess(
                     special.ndtri(q)
                 )
-            return np.asarray(mean + scores * se)
+            values = mean + scores * se
+            if obs and record.noise.positive:  # a forecast is not like the rows, and may miss
+                missed = np.sqrt(self._query.map(record.extrapolation.variance, 8))[:, None]
+                values = np.maximum(values, np.minimum(mean, 0) + np.minimum(scores, 0) * missed)
+            return np.asarray(values)
         normals = _normals(draws.shape[1])
         noise = record.traces["sigma"].ravel() * (normals + record.noise.excess(normals))
 

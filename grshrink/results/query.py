@@ -1,6 +1,7 @@
 """Rows to compute on, and what the model knows of their errors."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -13,8 +14,11 @@ from grshrink_bases.errors import DataError
 from grshrink_formulas import Data, Rows, Table, as_series
 
 from ..algebra.blas import one_thread
-from ..reduction.residuals import chunk_rows, evaluation_cost, fitted
+from ..reduction.residuals import chunk_rows, fitted
 from .record import Record
+
+#: So few rows start no threads of BLAS, and take less time than limiting those would.
+_FEW_ROWS = 16
 
 
 class Query(NamedTuple):
@@ -30,8 +34,9 @@ class Query(NamedTuple):
 
     def map(self, function: Callable[[Table], FloatArray], cells_per_row: int) -> FloatArray:
         """Apply `function` to the complete rows, and give the others NaN."""
-        with one_thread(0):
-            values = np.asarray(self.rows.map(function, chunk_rows(cells_per_row)))
+        size = chunk_rows(cells_per_row)
+        with one_thread(0) if self.rows.nobs > _FEW_ROWS else nullcontext():
+            values = np.asarray(self.rows.map(function, size))
         return self.spread(values)
 
     def spread(self, values: FloatArray) -> FloatArray:
@@ -133,6 +138,6 @@ def _variances(record: Record, query: Query, *, strict: bool) -> FloatArray:
             mean = fitted(design, record.mean, table) if record.noise.variance else np.empty(0)
             return record.noise.variances(table, mean)
 
-        variances = query.rows.map(of, chunk_rows(evaluation_cost(design)))
+        variances = query.rows.map(of, chunk_rows(design.row_cost))
     variances = variances if weights is None else variances / weights
     return variances if strict else np.nan_to_num(variances, nan=1.0)

@@ -45,7 +45,8 @@ class Record(Outcome):
         else:
             wider = allowance(fit)
         kept: dict[str, Any] = shared(fit, Outcome) | {"covariance": covariance}
-        if any(term.flat for term in stand_ins(problem.design).values()):
+        flat = any(term.flat for term in stand_ins(problem.design).values())
+        if flat and (problem.fits_levels or not fit.family.linear):
             kept["log_evidence"] = None  # which depends on the huge variance that stands for flat
         return cls(
             **kept,

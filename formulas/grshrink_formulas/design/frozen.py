@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from grshrink_bases import Basis
-from grshrink_bases.blocks import Block, FloatArray
+from grshrink_bases.blocks import Block, FloatArray, dense
 from grshrink_bases.errors import FormulaError, unknown
 
 from ..expressions.remembered import Event
@@ -86,6 +86,11 @@ class Design:
     def width(self) -> int:
         """The number of raw columns."""
         return int(self.slices[-1].stop)
+
+    @cached_property
+    def row_cost(self) -> int:
+        """Roughly, the numbers held for one row while its columns are evaluated."""
+        return sum(term.row_cost for term in self.terms)
 
     @cached_property
     def intercept(self) -> int | None:
@@ -164,14 +169,17 @@ class Design:
 
     def blocks(self, table: Table) -> list[Block]:
         """Compute the raw columns, in order. Adjacent numeric terms share one block."""
-        units = (
-            1 if self._constant.slot is None else self._constant.block(table)
-        )  # new rows may differ
-        units = 1 if np.all(units == 1) else units
+        units: FloatArray | int = 1
+        if self._constant.slot is not None:  # new rows may have other values there
+            units = dense(self._constant.block(table))
+            units = 1 if np.all(units == 1) else units
         blocks = []
         for first, last, rows in self._runs:
             if rows is None:
-                blocks.append(self.terms[first].block(table))
+                term, memory = self.terms[first], table.memory
+                blocks.append(
+                    memory.block(term, table) if memory and term.basis else term.block(table)
+                )
                 continue
             shifts = self._shifts[self.slices[first].start : self.slices[last].stop]
             blocks.append(table.numbers[rows].T - shifts * units)

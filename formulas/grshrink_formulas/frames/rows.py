@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self, TypeAlias, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from grshrink_bases.blocks import FloatArray, IntArray
+from grshrink_bases.blocks import COMPILED_ROWS, Block, FloatArray, IntArray, dense
 from grshrink_bases.errors import DataError
 
 from .columns import Column, Labels
@@ -17,10 +17,33 @@ from .containers import Data
 from .frame import Frame
 from .threads import threaded
 
+#: The columns below which few rows are quicker written out than banded.
+_NARROW = 200
+
 Summary = TypeVar("Summary")
 Merge: TypeAlias = Callable[[Summary, Summary], Summary]
 #: Finds a column of the data, by name, in a table that holds it as it is.
 Finder: TypeAlias = Callable[["Table", str], Column | None]
+
+
+class Memory:
+    """The block that each smooth last made of some variables. No copy or pickle takes it along."""
+
+    def __init__(self, numbers: FloatArray, labels: tuple[Labels, ...]) -> None:
+        self._numbers, self._labels, self._blocks = numbers, labels, dict[str, tuple[Any, Block]]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(None), ()
+
+    def block(self, term: Any, table: "Table") -> Block:
+        if table.numbers is not self._numbers or table.labels is not self._labels:
+            return cast(Block, term.block(table))
+        known, block = self._blocks.get(term.name, (None, None))
+        if known is not term or block is None:
+            block = term.block(table)
+            block = dense(block) if len(table) < COMPILED_ROWS and term.width < _NARROW else block
+            self._blocks[term.name] = term, block
+        return block
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -33,6 +56,11 @@ class Table:
     weights: FloatArray | None = None
     offset: FloatArray | None = None
     side: "Table | None" = None  #: the same rows, as the design that `beside` gave reads them
+    memory: "Memory | None" = None
+
+    def remembering(self) -> "Table":
+        """Have the smooths' columns kept, for a small table that will be read many times."""
+        return replace(self, memory=Memory(self.numbers, self.labels))
 
     def __len__(self) -> int:
         return int(self.numbers.shape[1])

@@ -27,7 +27,11 @@ class FactorTerm(Term):
 
     @property
     def levelwise(self) -> bool:
-        if self.numbers or len(self.categories) > 1 or self.width <= MANY_LEVELS:
+        return self.eliminable and self.width > MANY_LEVELS
+
+    @property
+    def eliminable(self) -> bool:
+        if self.numbers or len(self.categories) > 1:
             return False
         contrasts = self.categories[0].contrasts
         return contrasts is not None and contrasts.reduced is None

@@ -134,7 +134,12 @@ class Term:
 
     @property
     def levelwise(self) -> bool:
-        """Whether a fit can eliminate it a level at a time, and never write its columns out."""
+        """Whether it has so many levels, or may have, that its columns are never written out."""
+        return self.exchangeable
+
+    @property
+    def eliminable(self) -> bool:
+        """Whether a fit can eliminate it a level at a time."""
         return self.exchangeable
 
     @property

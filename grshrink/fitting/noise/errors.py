@@ -47,7 +47,7 @@ class Errors(NamedTuple):
         """
         weights = weights_of(table)
         blocks = fit.design.blocks(table)
-        full = fit.leverages(blocks) * weights / variances
+        full = fit.leverages(blocks, rough=True) * weights / variances
         left = (1 - trust * full).clip(ALONE)
         errors, alone = residuals(fit.design, fit.mean, table), left <= ALONE
         values = errors * np.sqrt(weights / (left * (left + full))) * ~alone

@@ -7,19 +7,21 @@ fixed.
 """
 
 import operator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from grshrink_bases.blocks import FloatArray
-from grshrink_formulas import Rows, Table
+from grshrink_bases.blocks import FloatArray, column_sums
+from grshrink_formulas import Design, Rows, Table
 
+from ...algebra.sparse import side_by_side
 from ...priors import constants
 from ...problem import Posterior
-from ...reduction.residuals import chunk_rows, evaluation_cost, weights_of
-from .steering import Steering, Weighting
+from ...reduction.residuals import chunk_rows, weights_of
+from .steering import Standardised, Steering, Weighting
 from .tails import one_sidedness
 
 
@@ -33,7 +35,7 @@ class Excess(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, weighting: Weighting, bound: float) -> "Excess":
         """Average the standardised errors' parts beyond ±`bound`, so far as they are a tail."""
-        size = chunk_rows(evaluation_cost(weighting.fit.design))
+        size = chunk_rows(weighting.fit.design.row_cost)
         total, squares, deviations = rows.reduce(
             partial(_beyond, weighting, bound), operator.add, size
         )
@@ -51,12 +53,17 @@ def _beyond(weighting: Weighting, bound: float, table: Table) -> FloatArray:
 def _working(
     weighting: Weighting, excess: Excess, power: float, level: float, table: Table
 ) -> FloatArray:
+    return _pairs(weighting.standardised(table), weights_of(table), excess, power, level)
+
+
+def _pairs(
+    standardised: Standardised, own: FloatArray, excess: Excess, power: float, level: float
+) -> FloatArray:
     """Give responses with the wild rows' excess shared out, and weights with v to this `power`."""
-    mean, precisions, errors = weighting.standardised(table)
-    own = weights_of(table)
+    mean, precisions, errors = standardised
     pulled = errors.clip(-excess.bound, excess.bound) + excess.mean
     weights = own * (precisions / own) ** power / level
-    return np.column_stack([mean + pulled / np.sqrt(precisions), weights])
+    return np.array([mean + pulled / np.sqrt(precisions), weights]).T
 
 
 def estimate_mean(steered: Posterior, current: Steering) -> tuple[Posterior, Steering]:
@@ -66,47 +73,83 @@ def estimate_mean(steered: Posterior, current: Steering) -> tuple[Posterior, Ste
     weighting = replace(current.weighting, fit=steered.linear.without_leverage())
     bound = weighting.tails.gross
     excess = Excess(bound) if np.isinf(bound) else Excess.of(problem.rows, weighting, bound)
-    current = replace(current, weighting=weighting)
-    if weighting.variance is None:
-        posterior, final, _ = _refitted(steered, current, excess, 1.0)
-    else:
-        # Whitening needs the errors to have one variance, so a series takes full weights or none.
-        power = 1.0 if current.correlation else constants.VARIANCE_POWER
-        weighted = _refitted(steered, current, excess, power)
-        unweighted = _refitted(steered, current, excess, 0.0)
-        gains = weighted[2] - unweighted[2]
-        clear = gains.sum() > constants.UNWEIGHTED_GAIN * np.sqrt(len(gains)) * gains.std()
-        posterior, final, _ = unweighted if clear else weighted
-    if not excess.error:
-        return posterior, final
-    # What is shared moves the fit as a response of one sd at every row would.
-    own = weights_of(table)
-    pulls = own / final.variances / np.sqrt(weighting.standardised(table)[1])
-    moved = posterior.hat @ (pulls @ posterior.linear.loadings(posterior.design.blocks(table)))
-    moved *= excess.error * problem.nobs / len(table)
-    return replace(posterior, covariance=posterior.covariance.widened(moved[:, None])), final
+    standardised = weighting.standardised(table)
+    refitted = partial(
+        _refitted, steered, replace(current, weighting=weighting), excess, standardised
+    )
+    # Whitening needs the errors to have one variance, so a series takes full weights or none.
+    whole = weighting.variance is None or current.correlation
+    last = refitted(1.0 if whole else constants.VARIANCE_POWER)
+    if weighting.variance:
+        gains = last.misses(table) - (unweighted := refitted(0.0)).misses(table)
+        if gains.sum() > constants.UNWEIGHTED_GAIN * np.sqrt(len(gains)) * gains.std():
+            last = unweighted
+    posterior, final = last.posterior, last.final
+    covariance = posterior.covariance
+    if covariance.levels and final.power < 1:
+        covariance = replace(covariance, levels=covariance.levels.scaled(_level_scales(last)))
+    if excess.error:  # what is shared moves the fit as a response of one sd at every row would
+        pulls = weights_of(table) / final.variances / np.sqrt(standardised[1])
+        moved = posterior.hat @ (column_sums(posterior.design.blocks(table), pulls) @ posterior.hat)
+        covariance = covariance.widened(moved[:, None] * excess.error * problem.nobs / len(table))
+    return replace(posterior, covariance=covariance), final
+
+
+class _Refit(NamedTuple):
+    posterior: Posterior
+    final: Steering
+    function: Callable[[Table], FloatArray]  #: gives the working rows of plain ones
+    pairs: FloatArray  #: what it gives for the sample
+
+    def misses(self, table: Table) -> FloatArray:
+        """Give the sample's squared left-out errors."""
+        (response, weights), fit = self.pairs.T, self.posterior.linear
+        fit = fit.without_leverage() if self.final.correlation else fit
+        left_out = fit.influence(replace(table, response=response, weights=weights), rough=True)
+        return np.nan_to_num(weights_of(table) * left_out[:, 1] ** 2)
 
 
 def _refitted(
-    steered: Posterior, current: Steering, excess: Excess, power: float
-) -> tuple[Posterior, Steering, FloatArray]:
-    """Weight by the variances to this `power`. Also give the sample's squared left-out errors."""
+    steered: Posterior, current: Steering, excess: Excess, standardised: Standardised, power: float
+) -> _Refit:
+    """Weight by the variances to this `power`. `standardised` is of the sample."""
     assert current.weighting is not None
-    plain, weighting = current.working.plain, current.weighting
-    table, size = plain.sample, chunk_rows(evaluation_cost(steered.design))
-    own = weights_of(table)
-    variances = own / weighting.standardised(table)[1]
+    plain = current.working.plain
+    own, size = weights_of(plain.sample), chunk_rows(steered.design.row_cost)
+    variances = own / standardised[1]
     level = float(np.mean(variances ** (1 - power)))  # keeps σ, and so the prior, as they were
-    function = partial(_working, weighting, excess, power, level)
+    function = partial(_working, current.weighting, excess, power, level)
+    pairs = _pairs(standardised, own, excess, power, level)
+    if plain.rows.in_memory and len(own) == plain.rows.nobs:
+        independent = plain.given(*pairs.T)
+    else:
+        independent = plain.reweighted(function, plain.shift, size)
     final = replace(
-        current,
-        independent=plain.reweighted(function, plain.shift, size),
-        variances=level * variances**power,
-        trust=1.0,
-        power=power,
+        current, independent=independent, variances=level * variances**power, trust=1.0, power=power
     ).correlated(current.correlation)
     posterior = steered.refitted(replace(steered.problem, working=final.working))
-    response, weights = function(table).T
-    fit = posterior.linear.without_leverage() if current.correlation else posterior.linear
-    left_out = fit.influence(replace(table, response=response, weights=weights))
-    return posterior, final, np.nan_to_num(own * left_out[:, 1] ** 2)
+    return _Refit(posterior, final, function, pairs)
+
+
+def _level_scales(refit: _Refit) -> FloatArray:
+    """Say by what to multiply each eliminated effect's own error, as its rows are loud or quiet.
+
+    The sandwich does this for the other coefficients.
+    """
+    posterior, weighting = refit.posterior, refit.final.weighting
+    assert weighting is not None and posterior.covariance.levels is not None
+    summarise = partial(_information, posterior.design, weighting, refit.function)
+    size = chunk_rows(posterior.design.row_cost)
+    assumed, actual = posterior.problem.rows.reduce(summarise, operator.add, size)
+    from_rows = np.minimum(
+        assumed * posterior.covariance.levels.variances() / posterior.sigma**2, 1
+    )
+    return np.sqrt(1 + from_rows * (actual / np.where(assumed > 0, assumed, 1) - 1))
+
+
+def _information(
+    design: Design, weighting: Weighting, function: Callable[[Table], FloatArray], table: Table
+) -> FloatArray:
+    """Give the variance of each raw column's score: if the weights were precisions, and in fact."""
+    weights, squares = function(table)[:, 1], side_by_side(design.blocks(table)).power(2)
+    return np.array([weights, weights**2 / weighting.standardised(table)[1]]) @ squares

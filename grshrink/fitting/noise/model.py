@@ -68,6 +68,8 @@ class Noise:
     variance: Variance | None = None
     #: The standardised errors' quantiles at `SCORES`, unless they are normal.
     shape: FloatArray | None = None
+    #: Whether no response was negative. Then at most one new row in n + 1 is, if it is like them.
+    positive: bool = False
 
     def variances(self, table: Table, mean: FloatArray) -> FloatArray:
         """Give the variance over σ² of rows of weight 1, whose fitted values are `mean`."""

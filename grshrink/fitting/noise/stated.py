@@ -19,7 +19,7 @@ from grshrink_formulas import Design, Rows, Table, beside
 
 from ...priors import Adaptive, constants
 from ...problem import Posterior, Problem
-from ...reduction.residuals import LinearFit, chunk_rows, evaluation_cost, shifted
+from ...reduction.residuals import LinearFit, chunk_rows, shifted
 from ...reduction.working import WorkingRows
 from ..mixing import mix_position
 from ..shapes import inequalities_of
@@ -40,6 +40,9 @@ class Stated(Steering):
     design: Design
     start: tuple[FloatArray, ...] = ()
 
+    def sees_spike(self, posterior: Posterior) -> bool:
+        return False
+
     def after(self, posterior: Posterior) -> Self | None:
         if self.only_wild or posterior.sigma <= 1e3 * posterior.problem.least_sigma:
             return None
@@ -53,7 +56,7 @@ class Stated(Steering):
         logs = Adaptive().posterior(problem)
         edf = float(logs.term_edf.sum()) - 1
         variance = Variance(self.design, logs.mean, (-50.0, 50.0), edf, asked=True)
-        size = chunk_rows(evaluation_cost(self.design))
+        size = chunk_rows(self.design.row_cost)
         sums = plain.rows.reduce(partial(_sums, variance, earlier), operator.add, size)
         average, moved, squared = sums / plain.rows.nobs
         if squared - moved**2 < _SETTLED**2 and earlier:
@@ -67,7 +70,7 @@ class Stated(Steering):
             True,
         )
         weighting = Weighting(fit.without_leverage(), variance)
-        working = plain.reweighted(weighting, plain.shift, chunk_rows(evaluation_cost(fit.design)))
+        working = plain.reweighted(weighting, plain.shift, chunk_rows(fit.design.row_cost))
         following = replace(
             self,
             independent=working,

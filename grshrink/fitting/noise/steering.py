@@ -5,7 +5,7 @@ is weighted by the variance that the last round's errors show, and a wild row is
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,8 +16,7 @@ from grshrink_formulas import Table
 from ...priors import constants
 from ...priors.normal.growth import smooth_width
 from ...problem import Posterior, Problem
-from ...reduction.residuals import LinearFit, chunk_rows, evaluation_cost, residuals, weights_of
-from ...reduction.sampling import as_rows
+from ...reduction.residuals import LinearFit, chunk_rows, residuals, weights_of
 from ...reduction.working import WorkingRows
 from ..reweighting import Reweighting
 from ..series.search import Correlation
@@ -26,6 +25,9 @@ from .model import Noise, Variance
 from .screen import screened
 from .tails import Tails
 from .variance import Starts, learn_variance
+
+#: Some rows' fitted values, their precisions, and their residuals times the root of that.
+Standardised = tuple[FloatArray, FloatArray, FloatArray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,7 @@ class Weighting:
     tails: Tails = field(default_factory=Tails)
     starts: Starts = field(default_factory=dict)  #: for learning the variance again
 
-    def standardised(self, table: Table) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Give the rows' fitted values, their precisions, and their residuals times its root."""
+    def standardised(self, table: Table) -> Standardised:
         assert table.response is not None
         errors = residuals(self.fit.design, self.fit.mean, table)
         mean = table.response - errors
@@ -94,6 +95,15 @@ class Steering(Reweighting):
         if not (self._judged and self._judged[0].posterior is posterior):
             self._judged[:] = [Judgement(replace(self), posterior)]
         return self._judged[0]
+
+    def sees_spike(self, posterior: Posterior) -> bool:
+        """Whether a first fit has bent a curve so far to one row that the row's error looks small."""
+        if not (self.learns and self.provisional and smooth_width(posterior.design)):
+            return False
+        if self.weighting or not has_noise_to_see(posterior):
+            return False
+        errors = self.judge(posterior).errors
+        return bool((errors.information[errors.informed] < constants.SPIKE).any())
 
     def after(self, posterior: Posterior) -> Self | None:
         if not self.learns or self.count >= constants.NOISE_ROUNDS:
@@ -197,15 +207,12 @@ class Judgement:
         if self.weighting is None:
             return plain
         if len(table) < plain.rows.nobs:
-            size = chunk_rows(evaluation_cost(self.posterior.design))
+            size = chunk_rows(self.posterior.design.row_cost)
             return plain.reweighted(self.weighting, plain.shift, size)
         assert table.response is not None  # every row can be judged by its left-out error
         variances, kept, trust = self.rows
         response = table.response - (1 - kept) * self.errors.left_out
-        weights = trust / variances * weights_of(table)
-        rows = plain.rows if plain.rows.in_memory else as_rows(table)
-        rows = rows.transform(partial(replace, response=response, weights=weights))
-        return WorkingRows(rows, plain.shift, plain)
+        return plain.given(response, trust / variances * weights_of(table))
 
 
 def has_noise_to_see(posterior: Posterior) -> bool:

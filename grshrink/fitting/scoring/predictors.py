@@ -11,7 +11,7 @@ import numpy as np
 from grshrink_bases.blocks import FloatArray
 from grshrink_formulas import Rows, Table
 
-from ...reduction.residuals import LinearFit, chunk_rows, evaluation_cost, fitted, weights_of
+from ...reduction.residuals import LinearFit, chunk_rows, fitted, weights_of
 
 #: Rows at a time in a pass of elementwise arithmetic, so that its arrays stay in the cache.
 LIGHT_CHUNK = 2**14
@@ -34,7 +34,7 @@ class PerRow:
     @classmethod
     def predictor(cls, rows: Rows, fit: LinearFit) -> "PerRow":
         """Give a fit's linear predictor, with the offset."""
-        size = chunk_rows(evaluation_cost(fit.design))
+        size = chunk_rows(fit.design.row_cost)
         return cls.of(rows, partial(fitted, fit.design, fit.mean), size)
 
     def __call__(self, table: Table) -> FloatArray:

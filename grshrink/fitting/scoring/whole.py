@@ -49,6 +49,12 @@ def fit(prior: Prior, problem: Problem, family: Family) -> Fit:
     if doubted and (modelled or not prior.is_default):
         given, doubted = replace(given, dispersion=1.0), not modelled
     centre = _centre(problem, given)
+    low, high, _ = problem.design.support
+    if low == high and given.dispersion is None and not isinstance(given, Counted):
+        raise DataError(
+            f"{problem.design.response_name} is {low:g} in every row, so the {family.name} "
+            "likelihood has no maximum."
+        )
     tolerance = _ROUGH if prior.is_default else _EXACT
     blank = Scoring.of(
         problem.working, given, centre, restricted=prior.shrinks, tolerance=tolerance

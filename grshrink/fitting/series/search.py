@@ -7,7 +7,6 @@ bases, finds ρ there, and only then lets them grow. Independence is kept unless
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,11 @@ from .timelines import Layout
 
 #: The search's first point, its step and its range, all in artanh ρ.
 _START, _STEP, _LARGEST = 0.7, 0.35, 3.8
+#: Beyond this the errors drift as a random walk does, and the bands have no more to learn of it.
+_DRIFTING = 2.0
 _LEAST_NUGGET = 1e-4
+#: A climb stops when a parabola promises less than this in log evidence, or after so many trials.
+_ENOUGH, _MAX_TRIALS = 0.1, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,20 +64,44 @@ def log_evidence(problem: Problem, found: float | None) -> float | None:
     """Make evidence a density of the same residual contrasts, whatever the working rows.
 
     `Problem.posterior` spreads the log determinant evenly over the rows, and reweighting also
-    changes the volume that the unshrunk columns span. Both are put right here.
+    changes the volume that the unshrunk columns span. Both are put right here, and so is the huge
+    variance that stands for an eliminated factor's flat prior.
     """
     if found is None or (problem.working.parent is None and not problem.elimination):
         return found
+    found += _volume(problem, 1 - problem.dof / problem.nobs)
+    if problem.elimination and not problem.fits_levels:
+        plain = problem.working.plain
+        found -= _volume(
+            problem if problem.working is plain else replace(problem, working=plain), 1
+        )
+    return found
+
+
+def _volume(problem: Problem, share: float) -> float:
     plain = problem.working.plain.statistic(problem.design)
     spanned = plain.columns @ problem.unshrunk_columns.coding.lift(problem.fixed.inverse)
-    lacking = (problem.statistic.log_weights - plain.log_weights) * (1 - problem.dof / problem.nobs)
-    return found + float(lacking + np.linalg.slogdet(spanned.T @ spanned)[1]) / 2
+    lacking = (problem.statistic.log_weights - plain.log_weights) * share
+    return float(lacking + np.linalg.slogdet(spanned.T @ spanned)[1]) / 2
 
 
 def evidence_of(posterior: Posterior) -> float:
     found = log_evidence(posterior.problem, posterior.log_evidence)
     assert found is not None
     return found
+
+
+def with_doubt(posterior: Posterior, correlation: Correlation, inner: WorkingRows) -> Posterior:
+    """Widen the covariance for the error in an estimated ρ, which a short series leaves large."""
+    steps = np.isfinite(correlation.layout.timeline.gaps).sum()
+    shift = min(constants.DOUBT / (steps * (1 - correlation.rho**2)), constants.MOST_DOUBT)
+    if posterior.refit is None or posterior.best or shift < constants.LEAST_DOUBT:
+        return posterior
+    if (angle := np.arctanh(correlation.rho) + shift) > _DRIFTING:
+        return posterior
+    higher = replace(correlation, rho=float(np.tanh(angle))).working(inner)
+    cautious = posterior.refit(replace(posterior.problem, working=higher))
+    return replace(posterior, covariance=cautious.covariance)
 
 
 def flexible(problem: Problem, along: Sequence[Layout]) -> Problem:
@@ -150,52 +177,59 @@ class _Evidence:
         weights = problem.statistic.log_weights * problem.dof / (2 * problem.nobs)
         return log_evidence(problem, fit.log_evidence + weights) or 0.0
 
-    def maximised(self, best: Correlation, given: bool) -> tuple[Correlation, float]:
-        def with_rho(angle: float) -> Correlation:
-            return replace(best, rho=max(round(float(np.tanh(angle)), 4), 1e-4))
+    def maximised(self, start: Correlation, given: bool) -> tuple[Correlation, float]:
+        """Climb along artanh ρ and, in turns with it, the log of a step's variance over a row's own.
 
-        def with_nugget(logit: float) -> Correlation:
-            return replace(best, nugget=float(special.expit(logit)))
+        The data tell those two nearly apart, as they do not ρ and the nugget.
+        """
+        repeats, height = start.layout.timeline.has_repeats, -np.inf
+        rho, nugget = start.rho or float(np.tanh(_START)), start.nugget or 0.5
+        angle, ratio = float(np.arctanh(rho)), float(np.log((1 - rho**2) * (1 / nugget - 1)))
 
-        repeats, height = best.layout.timeline.has_repeats, -np.inf
-        best = replace(
-            best, rho=best.rho or float(np.tanh(_START)), nugget=best.nugget or repeats / 2
-        )
+        def at(angle: float, ratio: float) -> Correlation:
+            found = rho if given else max(round(float(np.tanh(angle)), 4), 1e-4)
+            own = special.expit(np.log(1 - found**2) - ratio).clip(_LEAST_NUGGET, 1 - _LEAST_NUGGET)
+            return replace(start, rho=found, nugget=float(own) * repeats)
+
+        step = _STEP / 3 if start.rho and not given else _STEP
         for _ in range(3 if repeats and not given else 1):
-            before = height
+            before, moved = height, angle
             if repeats:
-                reach = -special.logit(_LEAST_NUGGET)
-                start = special.logit(best.nugget)
-                logit, height = _climb(lambda x: self.of(with_nugget(x)), start, 0.7, -reach, reach)
-                best = with_nugget(logit)
-            if not given:
-                start = np.arctanh(best.rho)
-                angle, height = _climb(lambda x: self.of(with_rho(x)), start, _STEP, 0, _LARGEST)
-                best = with_rho(angle)
-            if height < before + 1:
+                ratio, height = _climb(lambda x: self.of(at(angle, x)), ratio, 2 * step, -16, 10)  # noqa: B023
+            if repeats and height < before + 1:
                 break
+            if not given:
+                angle, height = _climb(lambda x: self.of(at(x, ratio)), angle, step, 0, _LARGEST)  # noqa: B023
+            if abs(angle - moved) < step:
+                break
+            step = _STEP / 3
+        best = at(angle, ratio)
         return best, self.of(best) if np.isinf(height) else height
 
 
 def _climb(
     function: Callable[[float], float], start: float, step: float, low: float, high: float
 ) -> tuple[float, float]:
-    """Walk uphill from `start`, then fit parabolas. Give the best point in range, and its value."""
-
-    @cache
-    def known(x: float) -> float:
-        return function(x)
-
-    def height(x: float) -> float:
-        return known(round(min(max(x, low), high), 9))
-
-    best = start
-    for direction in step, -step:
-        while height(best) < height(best + direction):
-            best += direction
-    for width in step, step / 4:
-        below, here, above = height(best - width), height(best), height(best + width)
-        if (bend := 2 * here - below - above) > 0:
-            vertex = best + width * float(np.clip((above - below) / (2 * bend), -1, 1))
-            best = max(vertex, best, key=height)
-    return min(max(best, low), high), height(best)
+    """Find the top of `function` between `low` and `high`, and its height, by parabolas."""
+    start = min(max(start, low), high)
+    known = {x: function(x) for x in (start, start + (step if start + step <= high else -step))}
+    for _ in range(_MAX_TRIALS):
+        points, best = sorted(known), max(known, key=known.__getitem__)
+        near = points[max(min(points.index(best) - 1, len(points) - 3), 0) :][:3]
+        bend, slope = 0.0, 0.0
+        if len(near) == 3:
+            bend, slope, _ = np.polyfit(np.subtract(near, best), [known[x] for x in near], 2)
+        move = -slope / (2 * bend) if bend < 0 else None
+        if best in (points[0], points[-1]):  # the top is not yet between known points
+            reach = best - near[0] if best == points[-1] else best - near[-1]
+            move = reach if move is None else float(np.clip(move, *sorted([-reach, 1.5 * reach])))
+        trial = min(max(best + (move or 0.0), low), high)
+        gain = slope * (trial - best) + bend * (trial - best) ** 2
+        if trial in known or (len(near) == 3 and gain < _ENOUGH):
+            # A parabola through far points is a poor guide, unless they are all nearly as high.
+            far = min(abs(x - best) for x in near if x != best) > _STEP / 2.5
+            if trial in (low, high) or not far or np.ptp([known[x] for x in near]) < 1:
+                return trial, known[best] + max(gain, 0)
+            trial = min(max(best + np.copysign(_STEP / 3, trial - best), low), high)
+        known[trial] = function(trial)
+    return max(known.items(), key=lambda pair: pair[1])

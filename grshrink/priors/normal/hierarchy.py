@@ -16,6 +16,7 @@ from scipy.linalg import lapack
 
 from grshrink_bases.blocks import FloatArray, IntArray
 
+from ... import progress
 from ...algebra.covariance import Covariance, squared_lengths
 from ...algebra.decomposition import triangular
 from ...problem.columns import Group
@@ -132,6 +133,7 @@ class Hierarchy:
         for member in members:
             centre[member.columns] = -np.log(regression.gram.diagonal()[member.columns].sum() or 1)
             centre[member.columns] += constants.KNOTS_LEVEL * (member.group.role.rough)
+        progress.report(f"choosing the prior for {len(problem.group):,} columns")
         mode = maximise(regression, centre, features, theta, hyperprior.tolerance, _blocks(members))
 
         fitted, variances = mode.conditional.scales**2, np.ones(len(problem.group))

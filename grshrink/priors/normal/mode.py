@@ -21,6 +21,8 @@ _REACH = 4.0
 #: A step takes as long as one of its calls of numpy would on matrices of this order, cubed.
 _OVERHEAD = 1e6
 _MAX_SWEEPS = 4
+#: Of Fisher's information. Scoring alone can creep for a hundred steps.
+_SHARES = 0.3, 0.6, 1.0
 
 #: Adjacent columns, and the entries of θ that move those alone.
 Span = tuple[slice, slice]
@@ -100,7 +102,7 @@ class _Search(NamedTuple):
         )
 
     def climbed(self, point: _Point) -> tuple[_Point, bool]:
-        """Take Newton's steps, or scoring's wherever the log posterior is not concave.
+        """Take Newton's steps, and say whether they converged.
 
         With S = I − H⁻¹ and v = u / σ, the log evidence has gradient F'(v² − diag S) / 2 and Fisher
         information F'(S ∘ S)F / 2.
@@ -120,9 +122,7 @@ class _Search(NamedTuple):
             if likelihood.sigma is None:
                 pull = scores**2 @ features
                 observed -= pull * (pull[:, None] / (2 * likelihood.dof))
-            _, step, indefinite = lapack.dposv(observed, gradient)
-            if indefinite:
-                step = lapack.dposv(self.information(fit), gradient)[1]
+            step = self._step(fit, observed, gradient)
             gain, change = gradient @ step / 2, np.abs(features @ step).max()
             length = _REACH / max(change, _REACH)
             while gain * length > tolerance / 100 and gain > tolerance:
@@ -134,6 +134,16 @@ class _Search(NamedTuple):
             else:  # nothing is left to gain, or nothing that rounding lets us see
                 return point, True
         return point, False
+
+    def _step(self, fit: Conditional, observed: FloatArray, gradient: FloatArray) -> FloatArray:
+        """Solve for Newton's step, with as little of Fisher's information as makes it climb."""
+        _, step, indefinite = lapack.dposv(observed, gradient)
+        towards = self.information(fit) - observed if indefinite else observed
+        for share in _SHARES if indefinite else ():
+            _, step, indefinite = lapack.dposv(observed + share * towards, gradient)
+            if not indefinite:
+                break
+        return np.asarray(step)
 
     def swept(self, point: _Point) -> _Point:
         """Move every block to its own mode, as if the others stayed, for as long as that gains."""

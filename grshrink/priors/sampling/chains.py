@@ -1,11 +1,9 @@
 """Markov chains run side by side until their diagnostics say that they have converged."""
 
-import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Real
 from threading import Event
@@ -19,6 +17,7 @@ from grshrink_bases.blocks import FloatArray, IntArray
 from grshrink_bases.errors import ConvergenceWarning, DataError, PriorError
 from grshrink_formulas import cores
 
+from ... import progress
 from ...problem.problem import Problem
 from ..ridge import Ridge
 from .diagnostics import diagnose
@@ -36,7 +35,6 @@ WARM_UP = 0.2  # the share of a chain that is discarded
 #: so far, would not reach this share of `min_ess` by the cap. Such chains are stuck.
 PATIENCE, HOPELESS = 0.1, 0.25
 SLICE_SECONDS = 0.1  # how long a chain runs between looks at Ctrl-C
-QUIET_SECONDS = 1.0  # how long a run lasts before it shows a progress bar
 
 
 @dataclass(frozen=True)
@@ -89,20 +87,6 @@ def similar_columns(columns: FloatArray, count: int = 4) -> IntArray:
     return np.vstack(nearest)
 
 
-@contextmanager
-def progress(total: int) -> Iterator[Callable[[int], object]]:
-    """Yield a function that shows the sweeps done, if the run is on a terminal."""
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield lambda sweeps: None
-        return
-    from tqdm import tqdm
-
-    with tqdm(
-        total=total, desc="Sampling, at most", unit=" sweeps", delay=QUIET_SECONDS, leave=False
-    ) as bar:
-        yield lambda sweeps: bar.update(sweeps - bar.n)
-
-
 def join(parts: Sequence[Draws], combine: Callable[[list[Any]], NDArray[Any]]) -> Draws:
     """Combine the arrays of the same name."""
     return {name: combine([part[name] for part in parts]) for name in parts[0]}
@@ -111,10 +95,8 @@ def join(parts: Sequence[Draws], combine: Callable[[list[Any]], NDArray[Any]]) -
 class ChainPool:
     """Advances chains on a pool of threads, in slices short enough to stop between."""
 
-    def __init__(
-        self, chains: Sequence[Chain], pool: ThreadPoolExecutor, show: Callable[[int], object]
-    ) -> None:
-        self.chains, self.pool, self.show = chains, pool, show
+    def __init__(self, chains: Sequence[Chain], pool: ThreadPoolExecutor, cap: int) -> None:
+        self.chains, self.pool, self.cap = chains, pool, cap
         self.sweeps = [0] * len(chains)
         self.slices = [4.0] * len(chains)
         self.stopped = Event()
@@ -136,7 +118,8 @@ class ChainPool:
         jobs = [self.pool.submit(self.advance_one, i, count, thin) for i in range(len(self.chains))]
         try:
             while wait(jobs, timeout=SLICE_SECONDS).not_done:
-                self.show(sum(self.sweeps) // len(self.chains))
+                done = sum(self.sweeps) // len(self.chains)
+                progress.report(f"sweep {done:,} of at most {self.cap:,}")
         except BaseException:
             self.stopped.set()
             raise
@@ -194,8 +177,8 @@ class Sampling:
         cap = self.max_sweeps or int(np.clip(4_000_000 // width, 2_000, 50_000))
         most = max(1000 if width <= 500 else 400, 4 * self.min_ess // len(chains))
         workers = min(len(chains), self.threads or cores())
-        with ThreadPoolExecutor(workers) as pool, progress(cap) as show:
-            runner, thin = ChainPool(chains, pool, show), 1
+        with ThreadPoolExecutor(workers) as pool:
+            runner, thin = ChainPool(chains, pool, cap), 1
             draws = runner.advance(min(cap, FIRST_SWEEPS), thin)
             while True:
                 sweeps = runner.sweeps[0]

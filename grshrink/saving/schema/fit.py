@@ -19,7 +19,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         log_evidence ar1 cov_type tables notes components term_edf term_columns term_shrunk
         column_means variation excluded nobs dropped family goodness noise ends cluster_count""",
     ),
-    "Noise": (Noise, "variance shape"),
+    "Noise": (Noise, "variance shape positive"),
     "Variance": (Variance, "design coefficients limits edf asked"),
     "Ends": (Ends, "time step key rho series times errors known"),
     "SeriesKey": (Key, "name slots levels"),
