@@ -18,6 +18,7 @@ from .fitting import driver, grouped
 from .fitting.gaussian import ErrorOptions
 from .fitting.mixing import mix_position
 from .fitting.noise.stated import noise_design
+from .priors.normal.growth import starting
 from .problem.problem import Problem
 from .reduction.working import SAMPLE_ROWS, WorkingRows
 from .results.intervals import check_seed
@@ -230,7 +231,9 @@ class GRShrink:
             working, options = WorkingRows(rows, working.shift), options._replace(noise=design)
         problem = Problem(
             working,
-            self.design if prior.fits_variances else self.design.supported_by(self.nobs),
+            starting(self.design, self.nobs)
+            if prior.fits_variances
+            else self.design.supported_by(self.nobs),
             self._unshrunk(prior),
             self.standardize,
             None if sigma is None else float(sigma),

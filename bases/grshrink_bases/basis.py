@@ -144,8 +144,8 @@ class Basis(ABC):
         ((low, high),) = self.limits
         return (x - low) / (high - low)
 
-    def started_for(self, rows: int) -> Self:
-        """Give the basis to start from, where each copy of it has only this many `rows`."""
+    def coarser(self, *, halved: bool) -> Self:
+        """Give the basis that few rows would start with, or one of half its knots, to grow from."""
         return self
 
     def refined(self) -> Self | None:

@@ -42,10 +42,11 @@ class Smooth(BSplineBasis):
         axes = (axis, Axis.of(values, close=False)) if axis.has_gaps else (axis,)
         return replace(self, limits=(span(values),), breaks=breaks, axes=axes, _values=values)
 
-    def started_for(self, rows: int) -> Self:
-        if self.k is not None or self._values is None or rows >= c.MANY_VALUES:
+    def coarser(self, *, halved: bool) -> Self:
+        intervals = c.FIRST_INTERVALS[0] // (1 + halved)
+        if self.k is not None or self._values is None or intervals >= len(self.breaks) - 1:
             return self
-        return replace(self, breaks=self.axes[0].breaks(self._values, c.FIRST_INTERVALS[0]))
+        return replace(self, breaks=self.axes[0].breaks(self._values, intervals))
 
     def refined(self) -> Self | None:
         if self.k is not None or self._values is None:

@@ -21,7 +21,7 @@ MAX_FACTORS = 8
 #: The most columns of a model.
 MAX_COLUMNS = 50_000
 #: The most entries, min(rows, columns) × columns, of the statistic that rows are reduced to.
-MAX_ENTRIES = 120_000_000
+MAX_ENTRIES = 30_000_000
 #: The largest size of a value, and the reciprocal of the least range: squares stay finite.
 MAX_MAGNITUDE = 1e100
 

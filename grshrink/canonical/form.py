@@ -93,7 +93,7 @@ class Canonical:
             right[:, run], inverse[:, run] = right[:, run] @ turn, inverse[:, run] @ turn
             scores[run] = scores[run] @ turn
         if len(values):
-            signs = np.sign(right[np.abs(right).argmax(axis=0), np.arange(len(values))])
+            signs = np.where(right.max(axis=0) >= -right.min(axis=0), 1, -1)
             right, inverse, scores = right * signs, inverse * signs, scores * signs
         squares = float(residuals @ residuals)
         return cls(problem, values**2, right, inverse, scores, ties, squares, scales, null_space)

@@ -25,5 +25,6 @@ def allowance(posterior: Posterior) -> FloatArray | None:
     weights, scores = estimate.smoother.shrinkage, estimate.smoother.scores
     hat = posterior.hat[:, posterior.hat.shape[1] - len(weights) :]
     gains = np.maximum(LOOSENING / (1 + (LOOSENING - 1) * weights) - 1, 0)
-    wider = (hat * (posterior.sigma * np.sqrt(gains)))[:, gains * weights > 1e-5]
+    kept = np.flatnonzero(gains * weights > 1e-5)
+    wider = hat.take(kept, axis=1) * (posterior.sigma * np.sqrt(gains[kept]))
     return np.column_stack([wider, hat @ (gains * np.sqrt(weights) * scores)])

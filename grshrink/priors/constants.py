@@ -25,6 +25,9 @@ DRAFT_NOISE = 1e-9
 
 # Growing a basis
 
+#: A design is wide if its smooths have more columns than this, and than one to the second number of
+#: rows. A `by` whose levels have as many starts with half its knots.
+WIDE_START, PASS_ROWS = 400, 100
 #: The most times that one call refines its bases, which bounds its passes over the rows.
 MAX_PASSES = 3
 #: A curve is a candidate for more knots when some knot's edf passes this: it is barely shrunk.

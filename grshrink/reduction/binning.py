@@ -34,7 +34,8 @@ def binned_residuals(
 
     Returns
     -------
-    (len(positions), 2, cells)
+    (levels, 2, cells)
+        With an entry for each smooth, or for each level of its ``by``.
     """
     one_in = thinning(working.rows.nobs)
     summarise = partial(_sums, fit.design, working.residuals(fit), positions, cells, one_in)
@@ -68,8 +69,11 @@ def _sums(
         table = table[np.flatnonzero(keys & (one_in - 1) == 0)]
     weights = table.weights
     residuals = whitened(table) * (1 if weights is None else np.sqrt(weights))
-    sums = np.empty((len(positions), 2, cells))
-    for position, pair in zip(positions, sums, strict=True):
-        cell = _cells(design, position, table, cells) & (cells - 1)
-        pair[0], pair[1] = np.bincount(cell, weights, cells), np.bincount(cell, residuals, cells)
-    return sums
+    sums = []
+    for position in positions:
+        term, cell = design.terms[position], _cells(design, position, table, cells) & (cells - 1)
+        for by in term.categories:
+            cell += table.labels[by.slot].codes.astype(np.intp) * cells
+        pair = [np.bincount(cell, each, term.copies * cells) for each in (weights, residuals)]
+        sums.append(np.reshape(pair, (2, term.copies, cells)).swapaxes(0, 1))
+    return np.concatenate(sums, dtype=np.float64)

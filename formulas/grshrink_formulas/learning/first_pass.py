@@ -106,7 +106,6 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
         if smooth.by is not None:
             order = encoder.categorical[smooth.by].levels or ()
             learnt[term]["level_limits"] = np.array([by[0].ends[level] for level in order])
-            learnt[term]["basis"] = learnt[term]["basis"].started_for(ranges.count // len(order))
     mean, support = (float(response[0].mean[0]), response[1]) if response else (0.0, None)
     return Learnt(encoder, ranges, mean, support, learnt)
 

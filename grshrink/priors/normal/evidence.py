@@ -94,7 +94,8 @@ class Regression:
     def given(self, log_variances: FloatArray) -> Conditional:
         """Solve the regression. The evidence is −∞ where rounding makes H indefinite."""
         scales = np.exp(log_variances / 2)
-        precision = self.gram * scales * scales[:, None]
+        precision = self.gram * scales
+        precision *= scales[:, None]
         total = precision.copy()
         total.flat[:: len(total) + 1] += 1
         factor, failed = lapack.dpotrf(total.T, lower=1, overwrite_a=1)

@@ -11,26 +11,20 @@ from dataclasses import replace
 import numpy as np
 
 from grshrink_bases import Basis
-from grshrink_bases.blocks import RUN, FloatArray, IntArray, Mask
+from grshrink_bases.blocks import RUN, FloatArray, Mask
 from grshrink_formulas import Design
 
 from ...problem import Posterior
 from ...problem.problem import Problem
-from ...reduction.binning import binned_residuals, thinning
 from ...reduction.levels import whole
 from .. import constants
 from .evidence import Conditional
 from .hierarchy import Hierarchy, Hyperprior
+from .scan import scan
 
 #: Widths, as multiples of the present one, that take one and two doublings to reach.
 _ONCE, _TWICE = 1.01, 3.0
 _SIXTH_DIFFERENCE = np.array([1, -6, 15, -20, 15, -6, 1]) / 64
-_MAX_CELLS = 2**12
-#: The numbers of bins that are tried, the share of the rows up to each of the finest, and the
-#: first and last of those that make up each bin.
-_BINS = 2 ** np.arange(5, 10)
-_SHARES = np.arange(1, _BINS[-1] + 1) / _BINS[-1] * (1 - 1e-9)
-_EDGES = np.hstack([(np.arange(bins) + np.c_[0:2]) * (_BINS[-1] // bins) for bins in _BINS])
 
 
 def fit_growing(
@@ -65,6 +59,19 @@ def fit_growing(
     names = ", ".join(problem.design.terms[position].name for position in finer)
     note = f"A finer basis may fit better: set k in {names}."
     return replace(posterior, notes={**posterior.notes, "Basis": note}, stunted=True)
+
+
+def starting(design: Design, nobs: int) -> Design:
+    """Start a wide design on coarser bases, as growing then costs less than its columns would."""
+    if smooth_width(design) <= max(constants.WIDE_START, nobs / constants.PASS_ROWS):
+        return design
+    return design.with_bases(
+        {
+            at: term.basis.coarser(halved=term.width > constants.WIDE_START)
+            for at, term in enumerate(design.terms)
+            if term.basis
+        }
+    )
 
 
 def smooth_width(design: Design) -> int:
@@ -131,65 +138,17 @@ def _finest_signal(conditional: Conditional, columns: slice) -> float:
 
 def _missed_detail(posterior: Posterior) -> tuple[dict[int, float], bool]:
     """Say how many raw columns each curve wants for its residuals, and if any hold a wave."""
-    problem = posterior.problem
-    design, count = problem.design, problem.nobs
-    curves = {
-        position: basis
-        for position, term in enumerate(design.terms)
-        if (basis := term.basis) and len(basis.limits) == 1 and getattr(basis, "k", 0) is None
-    }
-    others = sum(
-        edf for edf, t in zip(posterior.term_edf, design.terms, strict=True) if not t.basis
-    )
-    if not curves or count < constants.SCAN_ROWS * (smooth_width(design) + 1) + others:
+    design = posterior.problem.design
+    if (detail := scan(posterior)) is None:
         return {}, False
-    cells = min(2 ** count.bit_length(), _MAX_CELLS)
-    sums = binned_residuals(problem.working, posterior.linear, list(curves), cells)
-    variance = max(posterior.working_squares / count, posterior.sigma**2)
-    widths = np.array([basis.width for basis in curves.values()])
-    worth = problem.working.information or count  # rare events fill few bins
-    bins, in_bins = _uneven_bins(sums, variance, worth)
-    cycles, in_wave = _strongest_wave(sums, variance)
-    for_bins = np.minimum(constants.PER_BIN * bins, constants.BIN_GROWTH * (widths - RUN))
-    needed = np.array([for_bins, constants.PER_CYCLE * cycles])
-    gains = np.array([in_bins, in_wave]) * thinning(count)
-    added = np.maximum(needed - widths, widths) * [design.terms[at].copies for at in curves]
-    needed *= _pays(design, added, gains)
-    wave, needed = bool(needed[1].any()), needed.max(axis=0)
-    least = np.maximum(_ONCE * widths, constants.SMALL_WIDTH - whole(design).width)
-    wanted = np.maximum(needed, least) * (needed > 0)
-    return dict(zip(curves, wanted.tolist(), strict=True)), wave
-
-
-def _strongest_wave(sums: FloatArray, variance: float) -> tuple[IntArray, FloatArray]:
-    """Give the cycles at each periodogram's peak, or 0 if chance could match it, and their gain.
-
-    `sums` (curves, 2, cells) holds the weights and the weighted residuals.
-    """
-    power = np.abs(np.fft.rfft(sums[:, 1])[:, : sums.shape[2] // 4]) ** 2
-    peak = power.max(axis=1)
-    # Evenly spaced values repeat a peak at higher frequencies, so the first is taken.
-    cycles = (power >= 0.9 * peak[:, None]).argmax(axis=1)
-    gain = peak / (variance * sums[0, 0].sum())
-    return cycles * (gain > np.log(constants.WAVE_ODDS * power.shape[1])), gain
-
-
-def _uneven_bins(sums: FloatArray, variance: float, count: float) -> tuple[IntArray, FloatArray]:
-    """Give the number of equally full bins whose means most defy chance, or 0, and their gain.
-
-    This finds the sharp features that a periodogram spreads thin.
-    """
-    totals = np.zeros((len(sums), 2, _BINS[-1] + 1))
-    for total, running in zip(totals, sums.cumsum(axis=2), strict=True):
-        total[:, 1:] = running[:, running[0].searchsorted(_SHARES * running[0, -1])]
-    weights, residuals = (totals[..., _EDGES[1]] - totals[..., _EDGES[0]]).transpose(1, 0, 2)
-    filled = weights > 0
-    squares = residuals**2 / (np.where(filled, weights, 1) * variance)
-    excess, dof = np.add.reduceat([squares - filled, filled], _BINS - _BINS[0], axis=2)
-    surprise = excess / np.sqrt(2 * dof) * (count >= 2 * _BINS)
-    best = surprise.argmax(axis=1)
-    gain = excess[np.arange(len(best)), best] / constants.EXCESS_PER_GAIN
-    return _BINS[best] * (surprise.max(axis=1) > constants.SURPRISE), gain
+    terms = [design.terms[at] for at in detail.positions]
+    widths, copies = np.array([(term.width // term.copies, term.copies) for term in terms]).T
+    for_bins = np.minimum(constants.PER_BIN * detail.bins, constants.BIN_GROWTH * (widths - RUN))
+    needed = np.array([for_bins, constants.PER_CYCLE * detail.cycles])
+    needed *= _pays(design, np.maximum(needed - widths, widths) * copies, detail.gains)
+    least = np.maximum(_ONCE * widths, (constants.SMALL_WIDTH - whole(design).width) / copies)
+    wanted = np.maximum(needed.max(axis=0), least) * needed.any(axis=0)
+    return dict(zip(detail.positions, wanted.tolist(), strict=True)), bool(needed[1].any())
 
 
 def _finer(

@@ -20,6 +20,8 @@ MAX_STEPS = 200
 _REACH = 4.0
 #: A step takes as long as one of its calls of numpy would on matrices of this order, cubed.
 _OVERHEAD = 1e6
+#: The size of F from which its zeros are worth skipping.
+_DENSE = 10_000
 _MAX_SWEEPS = 4
 #: Of Fisher's information. Scoring alone can creep for a hundred steps.
 _SHARES = 0.3, 0.6, 1.0
@@ -64,12 +66,13 @@ def maximise(
     `features` (q, h) is F. The `blocks` cover θ from some entry to its last, in order.
     """
     sizes = np.array([columns.stop - columns.start for columns, _ in blocks], dtype=np.float64)
-    blocks = blocks if 3 * (sizes**3 + _OVERHEAD).sum() < len(features) ** 3 else ()
-    search = _Search(regression, centre, features, tolerance, blocks)
+    sweeps = len(blocks) > 1 and 1.5 * (3 * sizes**3 + _OVERHEAD).sum() < len(features) ** 3
+    sparse = len(blocks) > 1 and (sweeps or features.size > _DENSE)
+    search = _Search(regression, centre, features, tolerance, blocks if sparse else ())
     point = search.at(theta)
     while np.isinf(point.fit.squares) and np.abs(point.theta).max() > 1e-3:
         point = search.at(0.8 * point.theta)
-    point, converged = search.climbed(search.swept(point) if blocks else point)
+    point, converged = search.climbed(search.swept(point) if sweeps else point)
     return Mode(point.theta, search.information(point.fit), point.fit, converged)
 
 
@@ -88,7 +91,8 @@ class _Search(NamedTuple):
 
     def _with_prior(self, matrix: FloatArray, factor: float) -> FloatArray:
         """Give I + `factor` × F' `matrix` F, for a symmetric matrix."""
-        product = factor * self._times(self._times(matrix).T)
+        product = self._times(self._times(matrix).T)
+        product *= factor
         product.flat[:: len(product) + 1] += 1
         return product
 
