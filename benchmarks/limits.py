@@ -37,8 +37,8 @@ EIGHT = dict.fromkeys("abcdefgh", 2)
 CASES = {
     "factor": ("A factor of 10,000 levels", lambda: grouped("y ~ s(x) + C(g)", 19_000, g=10_000)),
     "product": (
-        "A product of 10,000 columns, on 2,900 rows",
-        lambda: grouped("y ~ C(g):C(h)", 2900, g=100, h=100),
+        "A product of 5,476 columns",
+        lambda: grouped("y ~ C(g):C(h)", 5400, g=74, h=74),
     ),
     "contrasts": (
         "2,000 levels under `Sum`",
@@ -57,7 +57,8 @@ CASES = {
     ),
     "large": ("Values near 1e100", lambda: plain(100_000, 10, 1e98)),
     "effects": ("3 million random effects", lambda: grouped("y ~ (x|g)", 4_500_000, g=1_500_000)),
-    "each": ("40 effects a level", lambda: grouped("y ~ (C(h)|g)", 24_000, g=200, h=40)),
+    "each": ("40 effects a level", lambda: grouped("y ~ (C(h)||g)", 24_000, g=200, h=40)),
+    "correlated": ("20 that are correlated", lambda: grouped("y ~ (C(h)|g)", 12_000, g=200, h=20)),
     "crossed": (
         "6,000 crossed effects",
         lambda: grouped("y ~ s(x) + (1|g) + (1|h)", 100_000, g=10_000, h=6000),

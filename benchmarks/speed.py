@@ -11,7 +11,7 @@ from grshrink import GRShrink
 
 COLUMNS = ["x0", "x1", "x2", "x3"]
 FORMULA = "y ~ " + " + ".join(f"s({x})" for x in COLUMNS)
-TARGETS = {400: 1, 10_000: 2, 100_000: 4, 1_000_000: 8}
+TARGETS = {400: 1, 10_000: 4, 100_000: 10, 1_000_000: 15}
 
 
 def four_smooths(n: int, seed: int = 0) -> tuple[pd.DataFrame, np.ndarray]:
@@ -65,8 +65,18 @@ def compare(n: int) -> list[str]:
     ]
 
 
+def uneven(n: int) -> list[str]:
+    """The same curves in noise whose sd varies fivefold with two variables. bam ignores that."""
+    frame, mean = four_smooths(n)
+    frame["y"] = mean + (frame.y - mean) * np.exp(frame.x0 - 0.5 + np.sin(6 * frame.x1) / 2)
+    ours = best(lambda: GRShrink.from_formula(FORMULA, frame).fit())
+    theirs = fastest_bam("y ~ " + cubic_terms(COLUMNS), frame)
+    return [f"{n:,}", duration(ours), duration(theirs), f"{theirs / ours:.2f}"]
+
+
 if __name__ == "__main__":
     print(hardware())
     header = ["rows", "grshrink", "bam", "gamrs", "times faster", "target", "gamrs, k = 10"]
-    sizes = map(int, sys.argv[1:] or TARGETS)
+    sizes = [*map(int, sys.argv[1:] or TARGETS)]
     show([*header, "their errors over ours"], map(compare, sizes))
+    show(["rows", "grshrink", "bam", "times faster"], map(uneven, sizes))

@@ -128,7 +128,7 @@ def column_sums(blocks: Sequence[Block], weights: FloatArray) -> FloatArray:
         if not isinstance(block, Banded):
             return weights @ dense(block)
         cells, values = block.start[..., None] + _OFFSETS, block.values * weights[:, None]
-        return np.bincount(cells.ravel(), values.ravel(), block.width)[: block.width]
+        return np.bincount(cells.ravel(), values.ravel(), block.width)[: block.width] * 1.0
 
     return np.concatenate([of(block) for block in blocks])
 

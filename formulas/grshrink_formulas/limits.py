@@ -10,6 +10,8 @@ MANY_LEVELS = 1_000
 MAX_EFFECTS = 3_000_000
 #: The most effects that one random term gives each level.
 MAX_LEVEL_EFFECTS = 40
+#: The most of those that may be correlated: each pair is a parameter of the search.
+MAX_CORRELATED_EFFECTS = 20
 #: The most effects of the random terms that are crossed with the largest, which are held densely.
 MAX_CROSSED_EFFECTS = 6_000
 #: The most levels of a factor whose contrasts are not treatment contrasts, and so are a matrix.
@@ -22,6 +24,9 @@ MAX_FACTORS = 8
 MAX_COLUMNS = 50_000
 #: The most entries, min(rows, columns) × columns, of the statistic that rows are reduced to.
 MAX_ENTRIES = 30_000_000
+#: The most columns of smooths and factors whose prior variances a fit may search for, as each step
+#: of the search is cubic in them however few the rows.
+MAX_SEARCHED_COLUMNS = 5_500
 #: The largest size of a value, and the reciprocal of the least range: squares stay finite.
 MAX_MAGNITUDE = 1e100
 

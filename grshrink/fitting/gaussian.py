@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grshrink_bases.errors import DataError, GRShrinkError
+from grshrink_bases.errors import GRShrinkError
 from grshrink_formulas import Design
 
 from ..families import Family
-from ..priors import Adaptive, Prior, constants
+from ..priors import Adaptive, Prior
 from ..problem import Posterior, Problem
 from ..reduction.residuals import chunk_rows
 from .controls import with_controls
@@ -22,7 +22,7 @@ from .noise.mean import estimate_mean
 from .noise.model import Noise
 from .noise.stated import Stated
 from .noise.steering import Steering, Weighting
-from .series import search
+from .series import search, unordered
 from .series.forecast import Ends
 from .series.search import Correlation
 from .series.timelines import Layout, layouts
@@ -49,6 +49,8 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
     if isinstance(options.noise, Design):
         current = Stated(problem.working, problem.working, design=options.noise)
     steered, current = _settled(prior, problem, current, along, rho)
+    if options.ar1 == "auto" and prior.shrinks and not problem.rows.in_memory:
+        unordered.check_residuals(steered)
     posterior = with_controls(prior.drafting() if steered.draft else prior, steered)
     if learns and not current.weighting and (slight := current.judge(steered).weighting):
         current = replace(
@@ -125,15 +127,10 @@ def _series(
         return float(ar1) if given else None, within_reach(
             problem, layouts(problem, series, asked=asked), asked=asked
         )
-    few = problem.nobs <= constants.SERIES_REPEATS * np.array([term.distinct for term in gridded])
-    single = [term.name for term, each in zip(gridded, few, strict=True) if each or term.is_time[0]]
-    if not (asked or single):
-        return None, []
-    why = "ar1" if asked else f"{single[0]} runs along a series, so ar1={ar1!r}"
-    raise DataError(
-        f"{why} needs the rows in order, which Dask does not give. Pass ar1=None to treat "
-        "the errors as independent, or fit in memory."
-    )
+    if asked:
+        raise unordered.refusal("ar1")
+    unordered.check_times(problem)
+    return None, []
 
 
 def _describe(correlation: Correlation, *, given: bool) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from grshrink_bases.errors import DataError, PriorError
 from grshrink_formulas import Term
-from grshrink_formulas.limits import MANY_LEVELS, check_model, check_term
+from grshrink_formulas.limits import MANY_LEVELS, MAX_SEARCHED_COLUMNS, check_model, check_term
 
 from .. import priors
 from ..problem import Problem
@@ -21,6 +21,19 @@ _QUICKER_LEVELS = 250
 
 def posed(prior: priors.Prior, problem: Problem, *, linear: bool, clustered: bool) -> Problem:
     """Have the terms eliminated that can be. The family may be `linear`, the errors `clustered`."""
+    problem = _eliminating(prior, problem, linear, clustered)
+    terms = (term for at, term in enumerate(problem.design.terms) if at not in problem.unshrunk)
+    searched = [term for term in terms if not term.columnwise and term.width > 2]
+    if prior.fits_variances and (count := sum(t.width for t in searched)) > MAX_SEARCHED_COLUMNS:
+        raise DataError(
+            f"The smooths and factors have {count:,} columns, over the limit of "
+            f"{MAX_SEARCHED_COLUMNS:,} under {priors.label(prior)}. The widest is "
+            f"{max(searched, key=lambda term: term.width).name}."
+        )
+    return problem
+
+
+def _eliminating(prior: priors.Prior, problem: Problem, linear: bool, clustered: bool) -> Problem:
     terms = {at: term for at, term in enumerate(problem.design.terms) if term.levelwise}
     if not terms and prior.is_default and linear:
         widths = {at: term.width for at, term in enumerate(problem.design.terms) if term.eliminable}

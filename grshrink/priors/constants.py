@@ -173,9 +173,8 @@ SERIES_FILL = 1 / 3
 #: If one series repeats it, it also needs this many values, whose counts have at most this variance
 #: over their mean. Scores have few values, and ages or sizes crowd about a middle.
 SERIES_TIMES, SERIES_DISPERSION = 50, 1.5
-#: Dask's rows cannot be put in order. They are taken for a series along a date, or along a grid with
-#: at most this many to a value.
-SERIES_REPEATS = 3
+#: Standard errors of likeness beyond which a fit on Dask is refused, as it can make no search.
+EVIDENT = 4.0
 #: Intervals take artanh ρ higher by this many times its variance, as their width is convex in it:
 #: by at most the second number, and not at all if by less than the third.
 DOUBT, MOST_DOUBT, LEAST_DOUBT = 3.0, 0.15, 0.02

@@ -20,6 +20,7 @@ from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # its sparse module then loads on first use
 
 from grshrink_bases.blocks import (
     COMPILED_ROWS,
@@ -225,7 +226,11 @@ def _chunk_rows(only: Design) -> int:
 
 
 def _own_products(read: _Reader, only: Design, table: Table) -> Sparse:
-    rows = side_by_side(read(only, table).unweighted().blocks[:-2])
+    blocks = read(only, table).unweighted().blocks[:-2]
+    if not any(isinstance(block, Banded) for block in blocks):  # a series has mixed the levels
+        mixed = dense_all(blocks)
+        return scipy.sparse.csr_array(mixed.T @ mixed)
+    rows = side_by_side(blocks)
     return rows.T.tocsr() @ rows
 
 

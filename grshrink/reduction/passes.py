@@ -198,12 +198,14 @@ def _has_dense_spline(design: Design) -> bool:
 def _column_kinds(design: Design) -> tuple[Mask, Mask]:
     """Mark the raw columns that are dense, and those that could be nearly collinear.
 
-    Levels of a random effect cannot be, nor B-splines unless another term has their variable.
+    Levels of a random effect cannot be, nor B-splines unless another term has their variable. Even
+    then those of ``s()`` are passed, as what its neighbours all but repeat is not worth recovering.
     """
     uses = Counter(name for term in design.terms for name in term.argument_names)
     is_dense, is_suspect = np.zeros((2, design.width), dtype=bool)
     for term, columns in zip(design.terms, design.slices, strict=True):
-        shared = term.basis is not None and any(uses[name] > 1 for name in term.argument_names)
+        fixed = term.basis is not None and not term.basis.orthogonal
+        shared = fixed and any(uses[name] > 1 for name in term.argument_names)
         is_suspect[columns] = shared or term.parametric
         is_dense[columns] = term.columnwise
     return is_dense, is_suspect

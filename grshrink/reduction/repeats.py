@@ -52,8 +52,9 @@ class Repeated(Correlated):
 
     def _innovations(self, means: FloatArray) -> FloatArray:
         """Whiten the moments' `means` (m, k)."""
-        steps = means - self._correlations[:, None] * np.roll(means, 1, axis=0)
-        return np.asarray(lapack.dtbtrs(self._factor, steps, uplo="L")[0])
+        steps = np.array(means, order="F")
+        steps[1:] -= self._correlations[1:, None] * means[:-1]
+        return np.asarray(lapack.dtbtrs(self._factor, steps, uplo="L", overwrite_b=1)[0])
 
     def _shared(self, means: FloatArray) -> FloatArray:
         """Give what whitening adds to each row of a moment, once it has divided the row by √ν."""
@@ -92,7 +93,7 @@ class Repeated(Correlated):
             between = coordinates(root, triangular(sums / np.sqrt(sizes)))
             shares, turn = eigh(between.T @ between)
             within = (turn * np.sqrt(np.maximum(1 - shares, 0))).T @ root
-            self.splits[key] = sums / sizes, within
+            self.splits[key] = np.asfortranarray(sums / sizes), within
         return self.splits[key]
 
     def _moved(self, scale: float, shifts: FloatArray, design: Design, table: Table) -> Chunk:

@@ -95,7 +95,8 @@ class WorkingRows:
     @cached_property
     def sample(self) -> Table:
         """All the rows if they are few, and otherwise a sample."""
-        return sample_of(self.rows, SAMPLE_ROWS)
+        table = sample_of(self.rows, SAMPLE_ROWS)
+        return table if table.memory else table.remembering()
 
     @property
     def reader(self) -> Callable[[Design, Table], Chunk]:

@@ -20,7 +20,7 @@ _SCORES = np.linspace(-4, 4, 33)
 def residuals(record: Record, query: Query, kind: str, seed: int = 0) -> FloatArray:
     """Give the residuals of the rows in `query`, of one of the `KINDS`."""
     design, family = record.extrapolation.design, record.family
-    cost = linear.design.row_cost
+    cost = design.row_cost
     if not family.linear:
         values = query.map(partial(of_family, record, kind), cost)
         return predictive.normal_scores(values, seed) if kind == "quantile" else values

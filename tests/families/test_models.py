@@ -194,6 +194,7 @@ def test_an_impossible_response_names_its_first_row(outcomes, y, value):
         ("count ~ x", sm.families.Poisson, {}, r"pass Poisson\(\)"),
         ("binary ~ x", sm.families.Binomial(sm.families.links.LogC()), {}, "LogC"),
         ("I(0 * count) ~ x", "poisson", {}, "0 in every row"),
+        ("I(3 + 0 * count) ~ s(x)", "gamma", {}, "3 in every row"),
         ("I(-amount) ~ x", families.Gaussian(link="log"), {}, "log link cannot"),
         ("I(cost * (x > 0.6)) ~ x", "student", {}, "no maximum"),
         ("I(x > 0.5) ~ x", families.Binomial(link="identity"), {}, "link 'logit'"),

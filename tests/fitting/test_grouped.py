@@ -158,3 +158,40 @@ def test_a_factor_of_20000_levels_gives_the_within_estimator():
     shrunk = fit("y ~ C(g) + x", data, noise="constant")
     assert shrunk.unshrunk_params["x"] == pytest.approx(within)
     assert len(str(shrunk.summary())) < 5000
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_default_fit_is_the_same_with_its_factor_eliminated(monkeypatch, weights):
+    data, formula = grouped(30, 20).eval("w = 1 + h"), "y ~ s(z) + C(g)"
+    monkeypatch.setattr("grshrink.priors.constants.MATERIAL", np.inf)  # it then gets no controls
+    dense = fit(formula, data, weights=weights, noise="constant")
+    monkeypatch.setattr("grshrink.fitting.grouped._QUICKER_LEVELS", 5)
+    eliminated = fit(formula, data, weights=weights, noise="constant")
+    assert eliminated.posterior.problem.eliminates and not dense.posterior.problem.eliminates
+    for name in "fittedvalues", "bse", "log_evidence", "edf":
+        assert_allclose(getattr(eliminated, name), getattr(dense, name), rtol=1e-3, atol=1e-3)
+
+
+def test_an_eliminated_levels_error_follows_its_own_rows_noise():
+    data = grouped(300, 20).eval("sd = exp(trait / 2)").eval("y = 3 * u + sd * e")
+    results = fit("y ~ trait + random(g)", data)
+    errors = results.random_effects["se"].to_numpy()
+    assert_allclose(
+        np.quantile(errors, [0.1, 0.9]),
+        np.quantile(
+            np.hypot(data.sd / 20**0.5, 3 * np.hypot(1, data.trait) / 300**0.5), [0.1, 0.9]
+        ),
+        rtol=0.12,
+    )
+
+
+def test_too_many_correlated_effects_are_refused_by_name():
+    data = SMALL.assign(k=np.arange(len(SMALL)) % 21)
+    with pytest.raises(DataError, match="21 correlated effects"):
+        fit("y ~ (C(k) | g)", data)
+
+
+def test_a_search_too_wide_to_finish_is_refused_at_once():
+    data = pd.DataFrame({"a": np.arange(80), "b": np.arange(80), "y": np.arange(80) % 7})
+    with pytest.raises(DataError, match=r"6,400 columns, over the limit of 5,500.*C\(a\):C\(b\)"):
+        fit("y ~ C(a):C(b)", data)

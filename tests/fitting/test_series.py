@@ -1,5 +1,7 @@
 import pickle
 
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -129,12 +131,9 @@ def test_a_bad_correlation_is_named(series, ar1):
 
 
 def test_dask_refuses_what_needs_order_and_matches_otherwise(series):
-    import dask
-    import dask.dataframe
-
     data, formula = series(120, 0.5), "y ~ s(t, k=8) + z"
     with dask.config.set(scheduler="synchronous"):
-        model = GRShrink.from_formula(formula, dask.dataframe.from_pandas(data, npartitions=3))
+        model = GRShrink.from_formula(formula, dd.from_pandas(data, npartitions=3))
         for options in {}, {"ar1": 0.5}, {"cov_type": "cluster", "groups": "z", "ar1": None}:
             with pytest.raises(GRShrinkError, match="Dask"):
                 model.fit(**options)
@@ -143,3 +142,34 @@ def test_dask_refuses_what_needs_order_and_matches_otherwise(series):
         assert_allclose(found.bse, expected.bse, rtol=1e-7)
         assert_allclose(found.terms.pvalue, expected.terms.pvalue, rtol=1e-4)
         assert found.findings.diagnostics == pytest.approx(expected.findings.diagnostics)
+
+
+def test_a_short_series_widens_its_bands_for_the_error_in_its_correlation(series):
+    def widening(n):
+        model = GRShrink.from_formula("y ~ s(t)", series(n, 0.7, seed=2))
+        estimated = model.fit()
+        known = model.fit(ar1=estimated.ar1)
+        assert_allclose(estimated.fittedvalues, known.fittedvalues, atol=0.01)
+        return np.mean(estimated.get_prediction().se / known.get_prediction().se)
+
+    assert widening(80) > 1.08
+    assert widening(2000) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("time", ["t", "date"])
+def test_a_repeated_time_does_not_hide_a_series_on_dask(series, time):
+    def fit(rho, **options):
+        data = series(400, rho).assign(date=pd.date_range("2020-01-01", periods=400))
+        data = pd.concat([data, data[:1].assign(y=0.0)], ignore_index=True)
+        return GRShrink.from_formula(f"y ~ s({time})", dd.from_pandas(data, 2)).fit(**options)
+
+    with pytest.raises(GRShrinkError, match="ar1=None"):
+        fit(0.7)
+    assert not fit(0.7, ar1=None).ar1 and fit(0.0).edf < 4
+
+
+def test_a_series_of_more_times_than_knots_are_learnt_from_is_still_one():
+    t = np.arange(1_200_000.0)
+    assert GRShrink.from_formula("y ~ s(t)", {"t": t, "y": t}).design.terms[1].gridded
+    x = np.random.default_rng(0).uniform(size=len(t))
+    assert not GRShrink.from_formula("y ~ s(x)", {"x": x, "y": t}).design.terms[1].gridded

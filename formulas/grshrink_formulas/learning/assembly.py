@@ -18,6 +18,7 @@ from grshrink_bases.errors import FormulaError
 
 from ..expressions.times import clock_of
 from ..limits import (
+    MAX_CORRELATED_EFFECTS,
     MAX_EFFECTS,
     MAX_FACTORS,
     MAX_LEVEL_EFFECTS,
@@ -211,6 +212,9 @@ class Assembler:
             curve=curve,
         )
         check_term(term.name, term.size, "effects for each level", MAX_LEVEL_EFFECTS)
+        if planned.correlated and not curve:
+            what = "correlated effects for each level"
+            check_term(term.name, term.size, what, MAX_CORRELATED_EFFECTS)
         check_term(term.name, term.width, "effects", MAX_EFFECTS)
         return term
 

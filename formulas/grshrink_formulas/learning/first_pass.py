@@ -95,11 +95,11 @@ def first_pass(plan: Plan, encoder: Encoder, rows: Rows) -> Learnt:
     learnt = {}
     for (term, smooth), (distinct, by, codes) in zip(smooths.items(), points, strict=True):
         values, thinned = distinct[0].kept, distinct[0].halvings
-        line = len(smooth.rows) == values.ndim == 1 and len(values) > 2 and not thinned
+        line = len(smooth.rows) == values.ndim == 1 and len(values) > 2
         timed = clock_of(plan.numeric[term.arguments[0].slot].expression) is not None
         learnt[term] = {
             "basis": learnt_basis(smooth.basis, distinct, term.name),
-            "gridded": line and (timed or grid_step(values) is not None),
+            "gridded": line and (timed or grid_step(values, thinned) is not None),
             "distinct": len(values) << thinned,
             "by_is_codes": any(len(each.values or ()) > 1 for each in codes),
         }

@@ -211,11 +211,12 @@ def merge_each(left: Sequence[Any], right: Sequence[Any]) -> list[Any]:
     return [merge_each(a, b) if isinstance(a, list) else a.merge(b) for a, b in pairs]
 
 
-def grid_step(values: FloatArray) -> float | None:
+def grid_step(values: FloatArray, halvings: int = 0) -> float | None:
     """Find the step of the grid that sorted distinct `values` lie on, if there is one.
 
-    A fifth of the gaps must be one step, and all must be whole steps to within 15% of one, as
-    months are in days. A long gap gets a further 1% for each step, since the step is estimated.
+    A fifth of the gaps must be one step, or fewer in a sample that was halved. All must be whole
+    steps to within 15% of one, as months are in days. A long gap gets a further 1% for each step,
+    since the step is estimated.
 
     >>> grid_step(np.array([0.0, 2, 4, 10, 12])), grid_step(np.array([0.0, 2, 5, 10, 17]))
     (2.0, None)
@@ -225,7 +226,7 @@ def grid_step(values: FloatArray) -> float | None:
     for part in values[:64], values:  # most variables fail on their first few values
         gaps = part[1:] - part[:-1]
         single = gaps[gaps < 1.5 * gaps.min()]
-        if 5 * len(single) < len(gaps):
+        if (5 << halvings) * len(single) < len(gaps):
             return None
     steps = gaps / (step := float(single.mean()))
     return step if (np.abs(steps - np.rint(steps)) <= 0.14 + 0.01 * steps).all() else None

@@ -104,7 +104,8 @@ class _Refit(NamedTuple):
     def misses(self, table: Table) -> FloatArray:
         """Give the sample's squared left-out errors."""
         (response, weights), fit = self.pairs.T, self.posterior.linear
-        fit = fit.without_leverage() if self.final.correlation else fit
+        if self.final.correlation or len(table) < self.posterior.problem.nobs / 4:
+            fit = fit.without_leverage()
         left_out = fit.influence(replace(table, response=response, weights=weights), rough=True)
         return np.nan_to_num(weights_of(table) * left_out[:, 1] ** 2)
 
@@ -120,7 +121,9 @@ def _refitted(
     level = float(np.mean(variances ** (1 - power)))  # keeps σ, and so the prior, as they were
     function = partial(_working, current.weighting, excess, power, level)
     pairs = _pairs(standardised, own, excess, power, level)
-    if plain.rows.in_memory and len(own) == plain.rows.nobs:
+    if not power and np.isinf(excess.bound):
+        independent, level, pairs = plain, 1.0, pairs * [1, level]
+    elif plain.rows.in_memory and len(own) == plain.rows.nobs:
         independent = plain.given(*pairs.T)
     else:
         independent = plain.reweighted(function, plain.shift, size)
@@ -144,7 +147,7 @@ def _level_scales(refit: _Refit) -> FloatArray:
     from_rows = np.minimum(
         assumed * posterior.covariance.levels.variances() / posterior.sigma**2, 1
     )
-    return np.sqrt(1 + from_rows * (actual / np.where(assumed > 0, assumed, 1) - 1))
+    return np.asarray(np.sqrt(1 + from_rows * (actual / np.where(assumed > 0, assumed, 1) - 1)))
 
 
 def _information(
@@ -152,4 +155,4 @@ def _information(
 ) -> FloatArray:
     """Give the variance of each raw column's score: if the weights were precisions, and in fact."""
     weights, squares = function(table)[:, 1], side_by_side(design.blocks(table)).power(2)
-    return np.array([weights, weights**2 / weighting.standardised(table)[1]]) @ squares
+    return np.asarray(np.array([weights, weights**2 / weighting.standardised(table)[1]]) @ squares)

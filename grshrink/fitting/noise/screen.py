@@ -1,8 +1,10 @@
 """Finding the variables along which the size of the errors changes."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from grshrink_bases import Periodic, Smooth
@@ -59,7 +61,7 @@ def _pvalues(sizes: FloatArray, candidates: list[Term | Numbers], table: Table) 
     return pvalues
 
 
-def _tested(counts: IntArray, sums: FloatArray) -> FloatArray:
+def _tested(counts: NDArray[Any], sums: NDArray[Any]) -> FloatArray:
     """Compare the cells along the last axis. It is NaN where they are too few, or too small."""
     dof = np.count_nonzero(counts, axis=-1) - 1
     dof = np.where((dof > 0) & (counts.sum(axis=-1) >= 5 * dof), dof, np.nan)

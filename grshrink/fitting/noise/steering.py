@@ -97,7 +97,7 @@ class Steering(Reweighting):
         return self._judged[0]
 
     def sees_spike(self, posterior: Posterior) -> bool:
-        """Whether a first fit has bent a curve so far to one row that the row's error looks small."""
+        """Whether a first fit has bent so far to one row that the row's error looks small."""
         if not (self.learns and self.provisional and smooth_width(posterior.design)):
             return False
         if self.weighting or not has_noise_to_see(posterior):

@@ -1,8 +1,8 @@
 """An additive model of the log variance, by a gamma regression of the squared errors.
 
 It is learnt several times in a fit and is never known finely, so it has a small prior of its own:
-each curve's is that of an ``s(x)`` with even knots, at its most probable variances. The knots follow
-the data, so a curve is straight in about the rank of its variable, and a far row cannot steer it.
+each curve's is that of an ``s(x)`` with even knots, at its most probable variances. The knots lie
+with the data, so a curve is straight in about its variable's rank, and a far row cannot steer it.
 """
 
 from collections.abc import Mapping

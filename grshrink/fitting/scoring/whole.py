@@ -33,6 +33,8 @@ _ROUGH, _EXACT = 1e-3, 1e-15
 #: Many rows are first fitted on one in this many, if those are worth the second number of Gaussian
 #: rows, and the third number for each column.
 _THINNING, _LEAST_SHARE, _SHARE_ROWS = 8, 2500, 20
+#: The share is gathered in one process, so it has at most this many rows.
+_LARGEST_SHARE = 2**20
 #: The factor by which a stretch must surely pass the dispersion for errors to need a sandwich.
 _UNEVEN = 1.5
 
@@ -118,7 +120,7 @@ def _describe(family: Family, problem: Problem) -> str:
 
 def _start(prior: Prior, problem: Problem, blank: Scoring) -> tuple[Problem, Scoring]:
     """Start the rounds: on many rows, from the bases, variances and fit of a share of them."""
-    size, family = problem.rows.nobs // _THINNING, blank.family
+    size, family = min(problem.rows.nobs // _THINNING, _LARGEST_SHARE), blank.family
     worth = float(family.information(np.array([blank.centre]), np.ones(1))[0])
     if problem.eliminates or size * worth < max(_LEAST_SHARE, _SHARE_ROWS * problem.design.width):
         return problem, blank.started()

@@ -5,7 +5,7 @@ with independent errors has already given them to the curve. So the search start
 bases, finds ρ there, and only then lets them grow. Independence is kept unless it clearly loses.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from scipy import special
 
 from grshrink_bases import Periodic, Smooth
+from grshrink_bases.blocks import FloatArray, Mask
 
 from ...priors import constants
 from ...priors.adaptive.prior import hyperprior_for
@@ -22,15 +23,14 @@ from ...reduction.correlation import Markov
 from ...reduction.repeats import Repeated
 from ...reduction.working import WorkingRows
 from ..mixing import mix_position
+from .climbing import climb
 from .timelines import Layout
 
 #: The search's first point, its step and its range, all in artanh ρ.
 _START, _STEP, _LARGEST = 0.7, 0.35, 3.8
 #: Beyond this the errors drift as a random walk does, and the bands have no more to learn of it.
 _DRIFTING = 2.0
-_LEAST_NUGGET = 1e-4
-#: A climb stops when a parabola promises less than this in log evidence, or after so many trials.
-_ENOUGH, _MAX_TRIALS = 0.1, 20
+_LEAST_NUGGET, _RATIOS = 1e-4, (-16.0, 10.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,36 +121,46 @@ def flexible(problem: Problem, along: Sequence[Layout]) -> Problem:
 
 
 def suspected(independent: Posterior, along: Sequence[Layout]) -> list[Layout]:
-    """Keep the layouts along which the residuals of a fit with independent errors are alike.
-
-    Their autocorrelation is standardised, with allowance for what smoothing takes from it. Where
-    rows share times, so is the ratio of the variances between and within those.
-    """
-    problem = independent.problem
-    residuals, edf = problem.working.all_residuals(independent.linear), independent.term_edf
-    if residuals @ residuals <= problem.nobs * (1e3 * problem.least_sigma) ** 2:
-        return []
-    kept = []
+    """Keep the layouts along which the residuals of a fit with independent errors are alike."""
+    residuals, kept = independent.problem.working.all_residuals(independent.linear), []
     for layout in along:
-        timeline, own = layout.timeline, edf[list(layout.terms)].sum() + 1
-        scores, linked = (
-            timeline.means(residuals) * np.sqrt(timeline.sizes),
+        timeline = layout.timeline
+        scores = timeline.means(residuals) * np.sqrt(timeline.sizes)
+        found = surprise(
+            independent,
+            layout.terms,
+            scores,
             np.isfinite(timeline.gaps),
+            float(residuals @ residuals),
         )
-        count, squares = len(scores), scores @ scores
-        left = count - own - (edf.sum() - own) * count / problem.nobs
-        if left < 1 or not squares:
-            continue
-        lagged = scores[1:] @ (scores[:-1] * linked[1:]) / squares / linked.mean()
-        surprise = (lagged + own / left) * np.sqrt(left * linked.mean())
-        if (within := residuals @ residuals - squares) > 0 and timeline.has_repeats:
-            ratio = squares / left / (within / (problem.nobs - count))
-            surprise = max(surprise, (ratio - 1) / np.sqrt(2 / left + 2 / (problem.nobs - count)))
-        elif timeline.has_repeats:  # the repeats are copies
-            surprise = np.inf
-        if surprise > constants.SUSPECT * min(np.sqrt(count / constants.SHORT_SERIES), 1):
+        if found > constants.SUSPECT * min(np.sqrt(len(scores) / constants.SHORT_SERIES), 1):
             kept.append(layout)
     return kept
+
+
+def surprise(
+    fit: Posterior, terms: Sequence[int], scores: FloatArray, linked: Mask, total: float
+) -> float:
+    """Say by how many standard errors residuals are more alike in time than independent ones.
+
+    `scores` are each moment's sum over the root of its rows, `linked` marks the moments that follow
+    another, and `total` is the rows' sum of squares. Their autocorrelation is standardised, with
+    allowance for what the smooths of time, `terms`, take from it. Where rows share moments, so is the
+    ratio of the variances between and within those.
+    """
+    nobs, edf, count, squares = fit.problem.nobs, fit.term_edf, len(scores), scores @ scores
+    own = edf[list(terms)].sum() + 1
+    left = count - own - (edf.sum() - own) * count / nobs
+    if left < 1 or not squares or total <= nobs * (1e3 * fit.problem.least_sigma) ** 2:
+        return 0.0
+    lagged = scores[1:] @ (scores[:-1] * linked[1:]) / squares / linked.mean()
+    found = float((lagged + own / left) * np.sqrt(left * linked.mean()))
+    if count == nobs:
+        return found
+    if not total > squares:  # the repeats are copies
+        return np.inf
+    ratio = squares / left / ((total - squares) / (nobs - count))
+    return max(found, float((ratio - 1) / np.sqrt(2 / left + 2 / (nobs - count))))
 
 
 def most_probable(problem: Problem, along: Sequence[Correlation], *, given: bool) -> Correlation:
@@ -178,7 +188,7 @@ class _Evidence:
         return log_evidence(problem, fit.log_evidence + weights) or 0.0
 
     def maximised(self, start: Correlation, given: bool) -> tuple[Correlation, float]:
-        """Climb along artanh ρ and, in turns with it, the log of a step's variance over a row's own.
+        """Climb along artanh ρ, in turns with the log of a step's variance over a row's own.
 
         The data tell those two nearly apart, as they do not ρ and the nugget.
         """
@@ -191,45 +201,23 @@ class _Evidence:
             own = special.expit(np.log(1 - found**2) - ratio).clip(_LEAST_NUGGET, 1 - _LEAST_NUGGET)
             return replace(start, rho=found, nugget=float(own) * repeats)
 
-        step = _STEP / 3 if start.rho and not given else _STEP
+        def along_angle(x: float) -> float:
+            return self.of(at(x, ratio))
+
+        def along_ratio(x: float) -> float:
+            return self.of(at(angle, x))
+
+        share = 1 / 3 if start.rho and not given else 1.0  # of a step, as the top is then near
         for _ in range(3 if repeats and not given else 1):
             before, moved = height, angle
             if repeats:
-                ratio, height = _climb(lambda x: self.of(at(angle, x)), ratio, 2 * step, -16, 10)  # noqa: B023
-            if repeats and height < before + 1:
-                break
+                ratio, height = climb(along_ratio, ratio, 2 * _STEP, share, _RATIOS)
+                if given or height < before + 1:
+                    break
             if not given:
-                angle, height = _climb(lambda x: self.of(at(x, ratio)), angle, step, 0, _LARGEST)  # noqa: B023
-            if abs(angle - moved) < step:
+                angle, height = climb(along_angle, angle, _STEP, share, (0, _LARGEST))
+            if abs(angle - moved) < share * _STEP:
                 break
-            step = _STEP / 3
+            share = 1 / 3
         best = at(angle, ratio)
         return best, self.of(best) if np.isinf(height) else height
-
-
-def _climb(
-    function: Callable[[float], float], start: float, step: float, low: float, high: float
-) -> tuple[float, float]:
-    """Find the top of `function` between `low` and `high`, and its height, by parabolas."""
-    start = min(max(start, low), high)
-    known = {x: function(x) for x in (start, start + (step if start + step <= high else -step))}
-    for _ in range(_MAX_TRIALS):
-        points, best = sorted(known), max(known, key=known.__getitem__)
-        near = points[max(min(points.index(best) - 1, len(points) - 3), 0) :][:3]
-        bend, slope = 0.0, 0.0
-        if len(near) == 3:
-            bend, slope, _ = np.polyfit(np.subtract(near, best), [known[x] for x in near], 2)
-        move = -slope / (2 * bend) if bend < 0 else None
-        if best in (points[0], points[-1]):  # the top is not yet between known points
-            reach = best - near[0] if best == points[-1] else best - near[-1]
-            move = reach if move is None else float(np.clip(move, *sorted([-reach, 1.5 * reach])))
-        trial = min(max(best + (move or 0.0), low), high)
-        gain = slope * (trial - best) + bend * (trial - best) ** 2
-        if trial in known or (len(near) == 3 and gain < _ENOUGH):
-            # A parabola through far points is a poor guide, unless they are all nearly as high.
-            far = min(abs(x - best) for x in near if x != best) > _STEP / 2.5
-            if trial in (low, high) or not far or np.ptp([known[x] for x in near]) < 1:
-                return trial, known[best] + max(gain, 0)
-            trial = min(max(best + np.copysign(_STEP / 3, trial - best), low), high)
-        known[trial] = function(trial)
-    return max(known.items(), key=lambda pair: pair[1])

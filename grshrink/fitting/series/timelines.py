@@ -67,9 +67,7 @@ def layouts(problem: Problem, series: str | None, *, asked: bool) -> list[Layout
         is_time = asked or time is None or time.clock is not None
         if not (is_time or fill >= constants.SERIES_FILL):
             continue
-        counts = np.bincount(rank)
-        even = counts.var() <= constants.SERIES_DISPERSION * counts.mean()
-        long = even and len(times) >= min(constants.SERIES_TIMES, len(table))
+        long = is_long(np.bincount(rank))
         for each in [key] if series else [Key(), *_panel_keys(design, table, rank, len(times))]:
             if each.name or is_time or long:
                 timeline = _timeline(times, rank, each.codes(table, column))
@@ -77,6 +75,12 @@ def layouts(problem: Problem, series: str | None, *, asked: bool) -> list[Layout
                 same = found.setdefault(timeline.moment.tobytes(), layout)
                 found[timeline.moment.tobytes()] = replace(same, terms=tuple({*same.terms, *terms}))
     return [each for each in found.values() if asked or np.isfinite(each.timeline.gaps).sum() > 1]
+
+
+def is_long(counts: IntArray) -> bool:
+    """Whether a number with these `counts` of rows at its values is like one series' time."""
+    even = counts.var() <= constants.SERIES_DISPERSION * counts.mean()
+    return bool(even and len(counts) >= min(constants.SERIES_TIMES, counts.sum()))
 
 
 def _times(

@@ -85,7 +85,7 @@ class Regression:
 
     def __init__(self, X: FloatArray, y: FloatArray, likelihood: Likelihood) -> None:
         self.X, self.y, self.likelihood = X, y, likelihood
-        self.moments = y @ X
+        self.moments: FloatArray = y @ X
 
     @cached_property
     def gram(self) -> FloatArray:

@@ -12,9 +12,8 @@ from scipy import optimize, stats
 
 from grshrink import ConvergenceWarning, GRShrink, PriorError, priors
 from grshrink.priors.adaptive import averaging, selection
-from grshrink.priors.normal import evidence
+from grshrink.priors.normal import mode
 from grshrink.priors.normal.evidence import Likelihood, Regression
-from grshrink.priors.normal.mode import maximise
 from grshrink.r import crosscheck
 from grshrink_bases.basis import Shape
 from grshrink_formulas.frames.memory import MemoryRows
@@ -76,9 +75,9 @@ def test_newtons_method_finds_the_mode_that_a_general_optimiser_finds(sigma):
 
     expected = optimize.minimize(cost, np.zeros(4), method="Powell", tol=1e-12).x[:3]
     regression = Regression(X, y, Likelihood(15, sigma, 0.0))
-    mode = maximise(regression, np.zeros(6), features, np.ones(3), 1e-12)
-    assert mode.converged
-    assert_allclose(mode.theta, expected, atol=1e-5)
+    found = mode.maximise(regression, np.zeros(6), features, np.ones(3), 1e-12)
+    assert found.converged
+    assert_allclose(found.theta, expected, atol=1e-5)
 
 
 def test_the_averaged_prior_reproduces_the_average_of_every_shape_and_level():
@@ -238,7 +237,7 @@ def test_a_given_sigma_is_believed(sigma, least, most):
 
 
 @pytest.mark.parametrize(
-    ("module", "formula"), [(evidence, "y ~ s(x0) + s(x1)"), (selection, "y ~ x0 + x1")]
+    ("module", "formula"), [(mode, "y ~ s(x0) + s(x1)"), (selection, "y ~ x0 + x1")]
 )
 def test_a_search_that_stops_short_says_so(monkeypatch, module, formula):
     monkeypatch.setattr(module, "MAX_STEPS", 1)

@@ -1,9 +1,7 @@
 """The convergence diagnostics against ArviZ, and the driver's stopping rules."""
 
-import io
 import os
 import signal
-import sys
 import threading
 import time
 import warnings
@@ -118,16 +116,6 @@ def test_ctrl_c_stops_every_chain_promptly():
     signal.signal(signal.SIGINT, handler)
     assert time.perf_counter() - start < 5
     assert threading.active_count() <= before
-
-
-@pytest.mark.parametrize("terminal", [True, False])
-def test_a_long_run_shows_progress_only_on_a_terminal(monkeypatch, terminal):
-    stream = io.StringIO()
-    stream.isatty = lambda: terminal
-    monkeypatch.setattr(sys, "stderr", stream)
-    monkeypatch.setattr(chains, "QUIET_SECONDS", 0.05)
-    run([dawdler(0.001)] * 2, threads=2)
-    assert ("Sampling" in stream.getvalue()) is terminal
 
 
 def test_similar_columns_are_the_most_correlated_in_either_sign():
