@@ -3,7 +3,12 @@ PYTHON ?= python3
 VENV ?= .venv
 RUN := $(VENV)/bin/python
 INSTALL := $(RUN) -m pip install --quiet --disable-pip-version-check
-BENCHMARKS := $(shell grep -l '^if __name__ == "__main__"' benchmarks/*.py)
+# A benchmark is a module, or a module and one of its parts. The races are timed, so each runs alone.
+RACES := speed tables_speed scaling paths interfaces process families_speed shapes cluster \
+	mixed.speed bma dirichlet.speed dirichlet.jags
+SCORES := limits noise accuracy inference_errors forecasts families inference_bands inference_tests \
+	inference_coefficients mixed.size mixed.coverage mixed.curves mixed.tables interactions \
+	differences nested ablation priors terms dirichlet.linear dirichlet.curves paper figures
 
 # .r holds conda-forge's R where the system cannot provide one. That R needs its own C++ library,
 # which must be loaded before numpy loads the system's.
@@ -40,7 +45,14 @@ paper: $(VENV)/has-plot
 	$(RUN) -m benchmarks.paper
 
 bench: $(VENV)/has-bench r
-	set -e; for module in $(subst /,.,$(BENCHMARKS:.py=)); do $(WITH_R) -m $$module; done
+	$(MAKE) -j1 $(RACES:%=.bench/%.md)
+	OPENBLAS_NUM_THREADS=1 $(MAKE) -j2 $(SCORES:%=.bench/%.md)
+
+# Each table is kept, so a run that is stopped goes on from there. Delete .bench to start again.
+.bench/%.md:
+	@mkdir -p .bench
+	$(WITH_R) -m benchmarks.$(subst ., ,$*) > $@.part
+	@mv $@.part $@
 
 references: r
 	Rscript data/references/record.R

@@ -49,3 +49,10 @@ def test_links_lead_somewhere(page):
 def test_an_example_runs(script, capsys):
     runpy.run_path(str(script), run_name="__main__")
     assert "edf" in capsys.readouterr().out
+
+
+def test_make_bench_runs_every_benchmark():
+    named = set(re.findall(r"\w+", (ROOT / "Makefile").read_text("utf-8")))
+    files = (ROOT / "benchmarks").glob("*.py")
+    scripts = {each.stem for each in files if "__main__" in each.read_text("utf-8")}
+    assert scripts and scripts <= named

@@ -42,4 +42,6 @@ def final_noise(posterior: Posterior, current: Steering) -> tuple[Noise, dict[st
     if shape is not None:
         low, high = np.interp([-1.96, 1.96], SCORES, shape)
         found.append(f"not normal: 95% of errors lie from {low:.1f} to {high:+.1f} sd")
+    if variance and not variance.asked:  # new rows' errors are larger beside it than its own were
+        variance = variance.times(1 + 2 * variance.edf / len(standardised))
     return Noise(variance, shape), {"Noise": "; ".join(found) or "one variance, no wild rows"}

@@ -145,8 +145,8 @@ def surprise(
 
     `scores` are each moment's sum over the root of its rows, `linked` marks the moments that follow
     another, and `total` is the rows' sum of squares. Their autocorrelation is standardised, with
-    allowance for what the smooths of time, `terms`, take from it. Where rows share moments, so is the
-    ratio of the variances between and within those.
+    allowance for what the smooths of time, `terms`, take from it. Where many rows share moments, so
+    is the ratio of the variances between and within those.
     """
     nobs, edf, count, squares = fit.problem.nobs, fit.term_edf, len(scores), scores @ scores
     own = edf[list(terms)].sum() + 1
@@ -155,12 +155,12 @@ def surprise(
         return 0.0
     lagged = scores[1:] @ (scores[:-1] * linked[1:]) / squares / linked.mean()
     found = float((lagged + own / left) * np.sqrt(left * linked.mean()))
-    if count == nobs:
+    if nobs - count < constants.NOISE_DOF:
         return found
     if not total > squares:  # the repeats are copies
         return np.inf
     ratio = squares / left / ((total - squares) / (nobs - count))
-    return max(found, float((ratio - 1) / np.sqrt(2 / left + 2 / (nobs - count))))
+    return max(found, -float(special.ndtri(special.fdtrc(left, nobs - count, ratio))))
 
 
 def most_probable(problem: Problem, along: Sequence[Correlation], *, given: bool) -> Correlation:
