@@ -113,7 +113,8 @@ def _movements(posterior: Posterior, controls: FloatArray) -> FloatArray:
 
 def with_controls(prior: Prior, posterior: Posterior) -> Posterior:
     """Under the default prior, fit again with controls if any unshrunk term needs them."""
-    needed = _needed(posterior) if prior.is_default else {}
+    exact = posterior.sigma <= posterior.problem.faintest_noise  # so that nothing was shrunk away
+    needed = _needed(posterior) if prior.is_default and not exact else {}
     if not needed:
         return posterior
     controls = tuple(control for each in needed.values() for control in each)

@@ -274,7 +274,7 @@ def _scores(
     table: _TestTable, reference: Reference, given: Conditioned, directions: FloatArray
 ) -> Scores:
     problem, response = reference.problem, given.response
-    squares = max(float(response @ response), problem.dof * (1e3 * problem.least_sigma) ** 2)
+    squares = max(float(response @ response), problem.dof * problem.faintest_noise**2)
     scores = Scores(response @ directions, problem.sigma, squares, problem.dof)
     if reference.noise is None:
         return scores

@@ -35,7 +35,7 @@ def diagnostics(fit: Fit) -> dict[str, float]:
         return {}
     working, nobs = fit.pearson, fit.problem.nobs
     unit = np.sqrt(working.squares(fit.linear) / nobs)
-    if not unit > 1e3 * fit.problem.least_sigma or nobs < 3:
+    if not unit > fit.problem.faintest_noise or nobs < 3:
         return dict.fromkeys(LABELS, np.nan)
     rows = working.rows if fit.order is None else working.rows.take(fit.order)
     summarise = partial(_summarise, working.residuals(fit.linear), fit.linear, unit)

@@ -138,6 +138,11 @@ class Problem:
         response = self._whole_response
         return 1e-15 * float(np.sqrt(response @ response / self.nobs)) or 1e-60
 
+    @property
+    def faintest_noise(self) -> float:
+        """The σ below which residuals may be only rounding, so that they are not to be read."""
+        return 1e3 * self.least_sigma
+
     @cached_property
     def shrunk_columns(self) -> Columns:
         terms = [j for j in range(len(self.design.terms)) if j not in self.unshrunk]

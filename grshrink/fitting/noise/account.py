@@ -13,7 +13,8 @@ def final_noise(posterior: Posterior, current: Steering) -> tuple[Noise, dict[st
     """Describe the errors about `posterior`, which was fitted to the `current` round."""
     weighting, variance, ratio = current.weighting, current.variance, 1.0
     if not has_noise_to_see(posterior):
-        return Noise(variance), {}
+        exact = current.has_wild_rows and posterior.sigma <= posterior.problem.faintest_noise
+        return Noise(variance), {"Noise": "none, but for some wild rows"} if exact else {}
     errors = (judgement := current.judge(posterior)).errors
     if current.power < 1:  # the mean has moved, and its errors with it
         weighting = judgement.weighting

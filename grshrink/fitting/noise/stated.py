@@ -44,7 +44,7 @@ class Stated(Steering):
         return False
 
     def after(self, posterior: Posterior) -> Self | None:
-        if self.only_wild or posterior.sigma <= 1e3 * posterior.problem.least_sigma:
+        if self.only_wild or posterior.sigma <= posterior.problem.faintest_noise:
             return None
         plain, fit = self.working.plain, posterior.linear
         fit = fit if self.working is self.independent else fit.without_leverage()

@@ -148,7 +148,7 @@ class Judgement:
         if not has_noise_to_see(posterior):
             return None
         problem, errors, edf = posterior.problem, self.errors, posterior.term_edf.sum()
-        leverage, least, variance = max(edf, 1) / problem.nobs, 1e3 * problem.least_sigma, None
+        leverage, least, variance = max(edf, 1) / problem.nobs, problem.faintest_noise, None
         informed, standardised = errors.informed, errors.contradicted
         if np.count_nonzero(informed) < constants.NOISE_DOF:
             return None
@@ -188,8 +188,9 @@ class Judgement:
     def change(self) -> float:
         """How far another round would move the fit, in about its standard errors."""
         current, weighting, errors = self.current, self.weighting, self.errors
-        if weighting is None:
-            return 0.0 if current.weighting is None else np.inf
+        if weighting is None:  # a fit that is exact without its wild rows stays so
+            exact = self.posterior.sigma <= self.posterior.problem.faintest_noise
+            return 0.0 if current.weighting is None or exact else np.inf
         if np.isfinite(weighting.tails.wild) and current.weighting is None:
             return np.inf
         (variances, kept, _), scale = self.rows, weighting.tails.scale
@@ -221,5 +222,5 @@ def has_noise_to_see(posterior: Posterior) -> bool:
     dof = problem.nobs - posterior.term_edf.sum()
     return bool(
         dof >= max(constants.NOISE_DOF, problem.nobs / 4)
-        and posterior.sigma > 1e3 * problem.least_sigma
+        and posterior.sigma > problem.faintest_noise
     )

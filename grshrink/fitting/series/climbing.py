@@ -23,8 +23,9 @@ def climb(
     array([2., 0.])
     """
     low, high = limits
-    start, first = min(max(start, low), high), share * step
-    known = {x: function(x) for x in (start, start + (first if start + first <= high else -first))}
+    start, first = min(max(round(start, 4), low), high), share * step
+    second = round(start + (first if start + first <= high else -first), 4)
+    known = {x: function(x) for x in (start, second)}
     for _ in range(_MAX_TRIALS):
         points, best = sorted(known), max(known, key=known.__getitem__)
         near = points[max(min(points.index(best) - 1, len(points) - 3), 0) :][:3]
@@ -34,12 +35,12 @@ def climb(
         move = float(-slope / (2 * bend)) if bend < 0 else -far
         if best in (points[0], points[-1]):  # the top is not yet between known points
             move = sorted([move, far, -1.5 * far])[1]
-        trial = min(max(best + move, low), high)
+        trial = min(max(round(best + move, 4), low), high)
         gain = float(slope * (trial - best) + bend * (trial - best) ** 2)
         if trial in known or (len(near) == 3 and gain < _ENOUGH):
             # A parabola through far points is a poor guide, unless they are all nearly as high.
             if abs(far) < 0.52 * step or np.ptp(heights) < 1 or trial in limits:
                 return trial, known[best] + max(gain, 0)
-            trial = best + float(np.copysign(step / 3, far))
+            trial = round(best + float(np.copysign(step / 3, far)), 4)
         known[trial] = function(trial)
     return max(known.items(), key=lambda pair: pair[1])

@@ -151,7 +151,7 @@ def surprise(
     nobs, edf, count, squares = fit.problem.nobs, fit.term_edf, len(scores), scores @ scores
     own = edf[list(terms)].sum() + 1
     left = count - own - (edf.sum() - own) * count / nobs
-    if left < 1 or not squares or total <= nobs * (1e3 * fit.problem.least_sigma) ** 2:
+    if left < 1 or not squares or total <= nobs * fit.problem.faintest_noise**2:
         return 0.0
     lagged = scores[1:] @ (scores[:-1] * linked[1:]) / squares / linked.mean()
     found = float((lagged + own / left) * np.sqrt(left * linked.mean()))

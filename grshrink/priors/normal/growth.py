@@ -32,7 +32,8 @@ def fit_growing(
 ) -> Posterior:
     """Fit the variances on finer and finer bases, and `finish` the last fit."""
     fit = Hierarchy.fit(problem, hyperprior, problem.start)
-    if problem.controls or not problem.grows:
+    exact = fit.likelihood.variance(fit.mode.conditional.squares) < fit.problem.faintest_noise**2
+    if problem.controls or not problem.grows or (exact and problem.sigma is None):
         return finish(fit)
     passes, scanned, wave = 0, False, False
     while True:

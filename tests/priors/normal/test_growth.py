@@ -32,3 +32,9 @@ def test_faint_detail_at_every_value_is_not_worth_a_thousand_columns():
     results = GRShrink.from_formula("y ~ s(x)", data).fit()
     assert results.terms["columns"].iloc[-1] < 300
     assert np.mean((results.fittedvalues - np.sin(6 * x)) ** 2) < 0.003
+
+
+def test_rounding_error_grows_no_basis():
+    shares = pd.DataFrame(np.random.default_rng(0).dirichlet([0.2] * 3, 2000), columns=[*"abc"])
+    results = GRShrink.from_formula("a ~ s(b) + s(c)", shares).fit()
+    assert results.terms["columns"].max() < 30 and np.abs(results.resid).max() < 1e-10
