@@ -178,5 +178,8 @@ EVIDENT = 4.0
 #: Intervals take artanh ρ higher by this many times its variance, as their width is convex in it:
 #: by at most the second number, and not at all if by less than the third.
 DOUBT, MOST_DOUBT, LEAST_DOUBT = 3.0, 0.15, 0.02
+#: A correlation pays the second number in log evidence for each factor of e by which its errors'
+#: variance passes the first times the residuals'.
+SEEN_ERRORS, UNSEEN_COST = 2.0, 4.0
 #: A factor tells a panel's series apart if this share of rows have a time of their own within it.
 PANEL_SHARE = 0.9

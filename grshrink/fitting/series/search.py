@@ -172,6 +172,21 @@ def most_probable(problem: Problem, along: Sequence[Correlation], *, given: bool
     return max(found, key=lambda pair: pair[1])[0]
 
 
+def _unseen(fit: Hierarchy, independent: WorkingRows) -> float:
+    """Charge a correlation whose errors would vary far more than the residuals do.
+
+    A free curve takes up the errors' slow drift, so the evidence hardly tells ρ = 0.9 from 0.999,
+    though their σ differ tenfold.
+    """
+    problem = fit.problem
+    if len(fit.pooled) or problem.elimination or problem.sigma:
+        return 0.0
+    draft = problem.posterior(fit.estimate())
+    independent.statistic(problem.design)  # so that the squares take no pass
+    seen = constants.SEEN_ERRORS * independent.squares(draft.linear) / problem.nobs
+    return constants.UNSEEN_COST * float(np.log(max(draft.sigma**2 / (seen + 1e-300), 1)))
+
+
 class _Evidence:
     """The evidence for each correlation along one layout. Each fit starts where the last ended."""
 
@@ -185,7 +200,8 @@ class _Evidence:
         self.start, problem = fit.start, fit.problem
         self.problem = replace(self.problem, design=problem.design)
         weights = problem.statistic.log_weights * problem.dof / (2 * problem.nobs)
-        return log_evidence(problem, fit.log_evidence + weights) or 0.0
+        found = log_evidence(problem, fit.log_evidence + weights) or 0.0
+        return found - _unseen(fit, self.problem.working) if correlation.rho > 0.5 else found
 
     def maximised(self, start: Correlation, given: bool) -> tuple[Correlation, float]:
         """Climb along artanh ρ, in turns with the log of a step's variance over a row's own.
