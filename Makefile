@@ -6,7 +6,7 @@ INSTALL := $(RUN) -m pip install --quiet --disable-pip-version-check
 # A benchmark is a module, or a module and one of its parts. The races are timed, so each runs alone.
 RACES := speed tables_speed scaling paths interfaces process families_speed shapes cluster \
 	mixed.speed bma dirichlet.speed dirichlet.jags
-SCORES := limits noise accuracy inference_errors forecasts families inference_bands inference_tests \
+SCORES := limits noise inference_bands inference_tests accuracy inference_errors forecasts families \
 	inference_coefficients mixed.size mixed.coverage mixed.curves mixed.tables interactions \
 	differences nested ablation priors terms dirichlet.linear dirichlet.curves paper figures
 
@@ -45,8 +45,8 @@ paper: $(VENV)/has-plot
 	$(RUN) -m benchmarks.paper
 
 bench: $(VENV)/has-bench r
-	$(MAKE) -j1 $(RACES:%=.bench/%.md)
 	OPENBLAS_NUM_THREADS=1 $(MAKE) -j2 $(SCORES:%=.bench/%.md)
+	$(MAKE) -j1 $(RACES:%=.bench/%.md)
 
 # Each table is kept, so a run that is stopped goes on from there. Delete .bench to start again.
 .bench/%.md:

@@ -52,20 +52,13 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
     if options.ar1 == "auto" and prior.shrinks and not problem.rows.in_memory:
         unordered.check_residuals(steered)
     posterior = with_controls(prior.drafting() if steered.draft else prior, steered)
-    if learns and not current.weighting and (slight := current.judge(steered).weighting):
-        current = replace(
-            current, weighting=slight
-        )  # too slight for a round, but not for intervals
-    if learns and current.weighting:
-        posterior, current = estimate_mean(posterior, current)
-    noise, notes = final_noise(posterior, current) if current.learns else (Noise(), {})
-    if prior.is_default and (noise.variance or noise.shape is not None):
-        assert problem.design.support is not None
-        noise = replace(noise, positive=bool(problem.design.support.low >= 0))
-    unchanged, posterior = posterior is steered, posterior.completed()
+    if learns:
+        posterior, current = _with_mean(steered, posterior, current)
+    noise, notes = final_noise(posterior, current, prior) if current.learns else (Noise(), {})
+    refitted, posterior = posterior is not steered, posterior.completed()
     if (correlation := current.correlation) and not rho:
         posterior = search.with_doubt(posterior, correlation, current.independent)
-    steered, posterior = posterior if unchanged else steered, held(posterior)
+    steered, posterior = steered if refitted else posterior, held(posterior)
     if correlation or any(each.is_plain for each in along):
         notes["AR(1)"] = _describe(correlation or Correlation(along[0]), given=bool(rho))
     pearson = posterior.problem.working
@@ -108,6 +101,15 @@ def _settled(
         return settle(quick, problem, current, along, rho)
     found = settle(Adaptive().drafting(), judged, current, along, rho).current.correlation
     return settle(quick, problem, current.correlated(found), [], None)
+
+
+def _with_mean(
+    steered: Posterior, posterior: Posterior, current: Steering
+) -> tuple[Posterior, Steering]:
+    """Refit `posterior` for the mean, if the noise is uneven: even too slightly for a round."""
+    if not current.weighting and (slight := current.judge(steered).weighting):
+        current = replace(current, weighting=slight)
+    return estimate_mean(posterior, current) if current.weighting else (posterior, current)
 
 
 def _series(

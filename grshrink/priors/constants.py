@@ -41,6 +41,8 @@ STRAIN = (2.0, 100.0)
 #: Growth must promise the rise in the square of the smooths' width, over this, in log evidence:
 #: about 1 for a curve of 50 columns to double, and 100 for one of 500.
 PRICE = 8000.0
+#: A second doubling is expected to gain this share of what the first does.
+SECOND_GAIN = 0.1
 #: From this width on, a growth that did not gain as much is undone.
 CHEAP_WIDTH = 300
 #: Binned residuals' chi-square, beyond chance, over the evidence that finer knots then gain.

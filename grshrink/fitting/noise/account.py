@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from ...priors import constants
+from ...priors import Prior, constants
 from ...problem import Posterior
 from .errors import shape_of
 from .model import SCORES, Noise
 from .steering import Steering, has_noise_to_see
 
 
-def final_noise(posterior: Posterior, current: Steering) -> tuple[Noise, dict[str, str]]:
+def final_noise(
+    posterior: Posterior, current: Steering, prior: Prior
+) -> tuple[Noise, dict[str, str]]:
     """Describe the errors about `posterior`, which was fitted to the `current` round."""
     weighting, variance, ratio = current.weighting, current.variance, 1.0
     if not has_noise_to_see(posterior):
@@ -45,4 +47,7 @@ def final_noise(posterior: Posterior, current: Steering) -> tuple[Noise, dict[st
         found.append(f"not normal: 95% of errors lie from {low:.1f} to {high:+.1f} sd")
     if variance and not variance.asked:  # new rows' errors are larger beside it than its own were
         variance = variance.times(1 + 2 * variance.edf / len(standardised))
-    return Noise(variance, shape), {"Noise": "; ".join(found) or "one variance, no wild rows"}
+    assert posterior.design.support is not None
+    learnt = prior.is_default and (variance is not None or shape is not None)
+    noise = Noise(variance, shape, positive=learnt and posterior.design.support.low >= 0)
+    return noise, {"Noise": "; ".join(found) or "one variance, no wild rows"}

@@ -118,7 +118,9 @@ def _strained(fit: Hierarchy) -> dict[int, Basis]:
     for at, each in strains.items():
         width, growth = design.terms[at].width, 0.0
         if max(each) > constants.STRAIN[0] and _pays(design, width, sum(each)):
-            twice = max(each) > constants.STRAIN[1] and _pays(design, 3 * width, sum(each) / 10)
+            twice = max(each) > constants.STRAIN[1] and _pays(
+                design, 3 * width, sum(each) * constants.SECOND_GAIN
+            )
             growth = _TWICE if twice else _ONCE
         growth = max(growth, (constants.SMALL_WIDTH - whole(design).width) / width)
         if growth > 1:
