@@ -18,7 +18,7 @@ from grshrink_bases.blocks import FloatArray, IntArray
 
 from ... import progress
 from ...algebra.covariance import Covariance, squared_lengths
-from ...algebra.decomposition import triangular
+from ...algebra.decomposition import decompose_gram, triangular
 from ...problem.columns import Group
 from ...problem.estimate import Estimate, Smoother
 from ...problem.problem import Problem
@@ -29,6 +29,8 @@ from .evidence import Likelihood, Regression
 from .mode import Mode, Span, maximise
 
 _MAX_TURNS = 100
+#: The least share of the largest eigenvalue that a Gram matrix resolves.
+_RESOLVED = 1e-13
 
 
 class Hyperprior(NamedTuple):
@@ -129,6 +131,8 @@ class Hierarchy:
                 theta[place][: len(values)] = values[: place.stop - (place.start or 0)]
         likelihood = Likelihood.of(problem)
         regression = Regression(X, problem.y, likelihood)
+        if len(pooled) > 1 and not (members and start):
+            theta[0] = _best_level(root, problem.y, likelihood, hyperprior.level_sd)
         centre = np.zeros(X.shape[1])
         for member in members:
             centre[member.columns] = -np.log(regression.gram.diagonal()[member.columns].sum() or 1)
@@ -180,6 +184,19 @@ def _is_pooled(group: Group, hyperprior: Hyperprior) -> bool:
     if group.role.contrasts:
         return hyperprior.pools_factors or len(group.features) == 1
     return group.role.single
+
+
+def _best_level(X: FloatArray, y: FloatArray, likelihood: Likelihood, level_sd: float) -> float:
+    """Find on a grid the most probable level, over `level_sd`, of the columns `X` alone.
+
+    Nearly collinear columns, such as a spectrum's, can give it several modes that lie far apart.
+    """
+    left, values, _, _ = decompose_gram(X, _RESOLVED)[0]
+    levels = np.arange(-10, -np.log(_RESOLVED), 0.25)
+    signals = np.exp(levels)[:, None] * values**2
+    squares = np.maximum(y @ y - (signals / (1 + signals)) @ (y @ left) ** 2, _RESOLVED * y @ y)
+    evidence = likelihood.log_evidence(np.log1p(signals).sum(axis=1), squares)
+    return float(levels[np.argmax(evidence - (levels / level_sd) ** 2 / 2)]) / level_sd
 
 
 def _blocks(members: Sequence[FittedGroup]) -> list[Span]:
