@@ -45,8 +45,8 @@ paper: $(VENV)/has-plot
 	$(RUN) -m benchmarks.paper
 
 bench: $(VENV)/has-bench r
-	OPENBLAS_NUM_THREADS=1 $(MAKE) -j2 $(SCORES:%=.bench/%.md)
 	$(MAKE) -j1 $(RACES:%=.bench/%.md)
+	OPENBLAS_NUM_THREADS=1 $(MAKE) -j2 $(SCORES:%=.bench/%.md)
 
 # Each table is kept, so a run that is stopped goes on from there. Delete .bench to start again.
 .bench/%.md:
