@@ -92,7 +92,7 @@ class BSplines:
             start, values = np.empty(len(x), np.int32), np.empty((len(x), RUN))
             x = np.require(x, requirements="C").view()
             x.flags.writeable = False  # one compiled signature, whatever the caller holds
-            piecewise_cubic(x, self.breaks, self._guide, table, start, values)
+            piecewise_cubic(x, self.breaks, self._guide, np.ascontiguousarray(table), start, values)
         else:
             start = self._interval(x)
             left, length = self._spans.take(start, axis=1)

@@ -14,40 +14,78 @@ FloatArray: TypeAlias = NDArray[np.floating[Any]]
 IntArray: TypeAlias = NDArray[np.integer[Any]]
 
 
+class _Runs:
+    """Writes vector operations on runs of four numbers, for an intrinsic with these `arguments`.
+
+    numba would not find them: it vectorises only loops, and longer ones.
+    """
+
+    _RUN, _LANE = ir.VectorType(ir.DoubleType(), 4), ir.IntType(32)
+
+    def __init__(self, context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        self.context, self.builder = context, builder
+        self.types, self.arguments = signature.args, arguments
+
+    def _address(self, array: int, at: Any) -> Any:
+        kind = self.context.make_array(self.types[array])
+        data = kind(self.context, self.builder, self.arguments[array]).data
+        return self.builder.bitcast(self.builder.gep(data, [at]), self._RUN.as_pointer())
+
+    def load(self, array: int, at: Any) -> Any:
+        """Read from the flat position `at` of the argument numbered `array`."""
+        return self.builder.load(self._address(array, at), align=8)
+
+    def store(self, array: int, at: Any, run: Any) -> None:
+        self.builder.store(run, self._address(array, at), align=8)
+
+    def spread(self, run: Any, which: int) -> Any:
+        return self.builder.shuffle_vector(run, run, ir.VectorType(self._LANE, 4)([which] * 4))
+
+    def filled(self, number: Any) -> Any:
+        empty = self._RUN(ir.Undefined)
+        return self.spread(self.builder.insert_element(empty, number, self._LANE(0)), 0)
+
+    def times_plus(self, left: Any, right: Any, added: Any) -> Any:
+        product = self.builder.fmul(left, right, flags=["contract"])
+        return self.builder.fadd(added, product, flags=["contract"])
+
+
 def _outer_update(
     _: Any, total: Any, at: Any, stride: Any, weight: Any, left: Any, i: Any, right: Any, j: Any
 ) -> Any:
     """Add `weight` times the outer product of two runs into a 4 × 4 patch of `total`.
 
-    `at`, `i` and `j` are flat positions in `total`, `left` and `right`. This takes four vector
-    operations, which numba would not find: it vectorises only loops, and longer ones.
+    `at`, `i` and `j` are flat positions in `total`, `left` and `right`.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        run, lane = ir.VectorType(ir.DoubleType(), 4), ir.IntType(32)
-
-        def address(array: int, offset: Any) -> Any:
-            held = context.make_array(signature.args[array])(context, builder, arguments[array])
-            return builder.bitcast(builder.gep(held.data, [offset]), run.as_pointer())
-
-        def spread(vector: Any, which: int) -> Any:
-            return builder.shuffle_vector(vector, vector, ir.VectorType(lane, 4)([which] * 4))
-
-        weights = spread(builder.insert_element(run(ir.Undefined), arguments[3], lane(0)), 0)
-        factors = builder.fmul(weights, builder.load(address(4, arguments[5]), align=8))
-        terms, row = builder.load(address(6, arguments[7]), align=8), arguments[1]
+        runs, row = _Runs(context, builder, signature, arguments), arguments[1]
+        factors = builder.fmul(runs.filled(arguments[3]), runs.load(4, arguments[5]))
+        terms = runs.load(6, arguments[7])
         for which in range(4):
-            patch = address(0, row)
-            term = builder.fmul(spread(factors, which), terms, flags=["contract"])
-            updated = builder.fadd(builder.load(patch, align=8), term, flags=["contract"])
-            builder.store(updated, patch, align=8)
+            updated = runs.times_plus(runs.spread(factors, which), terms, runs.load(0, row))
+            runs.store(0, row, updated)
             row = builder.add(row, arguments[2])
 
     index = types.intp
     return types.void(total, index, index, types.float64, left, index, right, index), generate
 
 
+def _horner(_: Any, values: Any, i: Any, table: Any, j: Any, x: Any) -> Any:
+    """Evaluate four cubics at `x`, from the flat position `j` of `table` to `i` of `values`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        runs, at = _Runs(context, builder, signature, arguments), arguments[3]
+        total, *lower = (runs.load(2, builder.add(at, at.type(4 * p))) for p in (3, 2, 1, 0))
+        for coefficients in lower:
+            total = runs.times_plus(total, runs.filled(arguments[4]), coefficients)
+        runs.store(0, arguments[1], total)
+
+    return types.void(values, types.intp, table, types.intp, types.float64), generate
+
+
 _add_outer: Any = intrinsic(_outer_update)
+_put_cubics: Any = intrinsic(_horner)
 
 
 @kernel
@@ -62,7 +100,7 @@ def piecewise_cubic(
     """Find each x's interval, and evaluate that interval's four cubics into `values` (n, 4).
 
     `guide` holds the interval at each point of an even grid over the breaks, which leaves
-    the bisection little to do. `table` is (intervals, power, cubic).
+    the bisection little to do. `table` is (intervals, power, cubic). The arrays are C-ordered.
     """
     cells = len(guide) - 1
     per_unit = cells / (breaks[-1] - breaks[0])
@@ -77,10 +115,7 @@ def piecewise_cubic(
                 high = middle - np.uint64(1)
         along = (x[row] - breaks[low]) / (breaks[low + np.uint64(1)] - breaks[low])
         start[row] = low
-        for cubic in range(4):
-            value = table[low, 3, cubic] * along + table[low, 2, cubic]
-            value = value * along + table[low, 1, cubic]
-            values[row, cubic] = value * along + table[low, 0, cubic]
+        _put_cubics(values, 4 * row, table, 16 * np.intp(low), along)
 
 
 @kernel
@@ -89,6 +124,13 @@ def banded_product(
 ) -> None:
     """Add banded rows times `coefficients` (width + 3, k) into `product` (n, k)."""
     for band in range(start.shape[0]):
+        if product.shape[1] == 1:  # a loop over one column would take most of the time
+            for row in range(start.shape[1]):
+                at, total = np.uint64(start[band, row]), 0.0
+                for j in range(4):
+                    total += values[band, row, j] * coefficients[at + np.uint64(j), 0]
+                product[row, 0] += total
+            continue
         for row in range(start.shape[1]):
             a, b = values[band, row, 0], values[band, row, 1]
             c, d = values[band, row, 2], values[band, row, 3]

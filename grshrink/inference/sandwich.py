@@ -139,6 +139,7 @@ def _read(
     table: Table,
 ) -> tuple[Chunk, list[Block], FloatArray]:
     """Give the weighted columns of `design`, and the fit's own columns and residuals."""
+    table = table if table.memory else table.remembering()
     own = reader(fit.design, table).unweighted()
     chunk = own if design is fit.design else reader(design, table).unweighted()
     return chunk, own.blocks[:-2], whitened(table)
@@ -161,13 +162,13 @@ def _less_effects(
 def _hc3_scores(
     read: _Reader, fit: LinearFit, sigma: float, rough: bool, design: Design, table: Table
 ) -> Chunk:
-    """Multiply each row by its residual over 1 − leverage.
+    """Weight each row by the square of its residual over 1 − leverage.
 
     The residual of a row that is fitted by itself says nothing, so σ stands in for it.
     """
     chunk, own, residuals = read(design, table)
     rest = 1 - fit.leverages(own, rough=rough)
-    return chunk.scaled(np.where(rest > ALONE, residuals / rest.clip(ALONE), sigma))
+    return Chunk(chunk.blocks, np.where(rest > ALONE, residuals / rest.clip(ALONE), sigma) ** 2)
 
 
 def _left_out(loadings: FloatArray, residuals: FloatArray) -> FloatArray:

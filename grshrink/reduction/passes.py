@@ -135,8 +135,8 @@ def _summarise(
     table: Table,
 ) -> _Partial:
     chunk = read(design, table)
-    log_weights = 0.0 if chunk.weights is None else float(np.log(chunk.weights).sum())
-    with np.errstate(over="ignore", invalid="ignore"):
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        log_weights = 0.0 if chunk.weights is None else float(np.log(chunk.weights).sum())
         return _Partial(summary(chunk), log_weights)
 
 

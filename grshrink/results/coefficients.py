@@ -15,11 +15,14 @@ from .overall import OverallResults
 class CoefficientResults(OverallResults):
     """Estimates, intervals and tests, labelled if the data were."""
 
+    @cached_property
+    def _names(self) -> "pd.Index[str]":
+        return pd.Index(list(self.record.design.parameter_names))
+
     def _labelled(self, values: FloatArray, columns: Any = None) -> Any:
-        design = self.record.design
-        if not design.labelled:
+        if not self.record.design.labelled:
             return values.copy()
-        names = list(design.parameter_names)
+        names = self._names.copy()
         if values.ndim == 1:
             return pd.Series(values, names, copy=True)
         return pd.DataFrame(values, names, columns, copy=True)

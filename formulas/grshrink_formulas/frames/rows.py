@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -74,9 +75,11 @@ class Table:
         )
 
     def chunks(self, size: int) -> list["Table"]:
-        """Cut into views of at most `size` rows."""
+        """Cut into views of at most `size` rows, and nearly equal, so that cores end together."""
         if len(self) <= size:
             return [self]
+        even = ceil(len(self) / ceil(len(self) / size))
+        size = max(even, min(size, COMPILED_ROWS))  # fewer rows would leave the compiled loops
         return [self[start : start + size] for start in range(0, len(self), size)]
 
 
@@ -120,7 +123,7 @@ class Rows(ABC):
         chunks = self.table.chunks(size)
         if len(chunks) == 1:
             return function(chunks[0])
-        joined = None
+        joined, size = None, len(chunks[0])
         for count, part in enumerate(threaded(function, chunks)):
             if joined is None:
                 joined = np.empty((self.nobs, *part.shape[1:]), part.dtype)
