@@ -8,7 +8,8 @@ RACES := speed tables_speed scaling paths interfaces process families_speed shap
 	mixed.speed bma dirichlet.speed dirichlet.jags
 SCORES := limits noise inference_bands inference_tests accuracy inference_errors forecasts families \
 	inference_coefficients mixed.size mixed.coverage mixed.curves mixed.tables interactions \
-	differences nested ablation priors terms dirichlet.linear dirichlet.curves paper figures
+	differences nested ablation priors terms dirichlet.linear dirichlet.others \
+	dirichlet.curves paper figures
 
 # .r holds conda-forge's R where the system cannot provide one. That R needs its own C++ library,
 # which must be loaded before numpy loads the system's.

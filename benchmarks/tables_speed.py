@@ -153,7 +153,7 @@ def rows(races, ratios: list[float]):
         ours, theirs = best(partial(race.ours, data)), race.theirs(data)
         ratios.append(theirs / ours)
         name = race.name if race.family == "gaussian" else f"{race.name}, {race.family}"
-        yield name, f"{len(data):,}", duration(ours), duration(theirs), f"{ratios[-1]:.1f}"
+        yield name, f"{len(data):,}", duration(ours), duration(theirs), f"{ratios[-1]:.2g}"
     yield "geometric mean", "", "", "", f"{np.exp(np.log(ratios[-len(races) :]).mean()):.2f}"
 
 
