@@ -43,6 +43,9 @@ def series_rows():
     for n, rho in (60, 0.7), (100, 0.7), (200, 0.7), (1000, 0.7), (400, 0.3), (400, 0.9):
         yield series_row("line", lambda x: 3 * x, n, rho)
     yield series_row("two cycles", sine(2, 2), 400, 0.7)
+    yield series_row("eight cycles", sine(8, 1.5), 300, 0.5)
+    yield series_row("twenty cycles", sine(20, 1), 400, 0.3)
+    yield series_row("six low cycles", sine(6, 1), 300, 0.7)
 
 
 def autoregressive(rng, n, rho=0.7):

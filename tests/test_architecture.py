@@ -85,6 +85,14 @@ def test_no_module_imports_itself_by_way_of_others():
     assert set(TopologicalSorter(GRAPH).static_order()) == set(MODULES)
 
 
+def test_no_constant_is_set_twice():
+    for path in MODULES.values():
+        body = ast.parse(path.read_text(encoding="utf-8")).body
+        targets = [each for line in body if isinstance(line, ast.Assign) for each in line.targets]
+        names = [n.id for each in targets for n in ast.walk(each) if isinstance(n, ast.Name)]
+        assert len(names) == len(set(names)), path
+
+
 @pytest.mark.parametrize("folder", ["grshrink", "formulas/grshrink_formulas"])
 def test_few_modules_stand_loose(folder):
     assert 0 < len(list((ROOT / folder).glob("*.py"))) <= 8

@@ -181,6 +181,12 @@ def bands(position: FloatArray) -> Iterator[FloatArray]:
         centre *= c.BAND_RATIO
 
 
+def band_of(cycles: FloatArray) -> FloatArray:
+    """Give the centre of the band that is nearest to each number of `cycles`."""
+    steps = np.rint(np.log(np.maximum(cycles, 1e-3) / c.FIRST_BAND) / np.log(c.BAND_RATIO))
+    return np.asarray(c.FIRST_BAND * c.BAND_RATIO**steps * (steps >= 0))
+
+
 def _sinusoids(position: FloatArray, cycles: FloatArray, amplitudes: FloatArray) -> FloatArray:
     angles = 2 * np.pi * position[:, None] * cycles
     return np.concatenate([np.cos(angles) * amplitudes, np.sin(angles) * amplitudes], axis=1)

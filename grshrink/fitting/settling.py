@@ -18,7 +18,7 @@ from ..reduction.residuals import weighted_residuals
 from .mixing import average
 from .noise.steering import Steering
 from .reweighting import reweight
-from .series import search
+from .series import search, signs
 from .series.search import Correlation
 from .series.timelines import Layout
 
@@ -51,34 +51,25 @@ def settle(
             if rho and last.posterior is not first.posterior
             else last
         )
+    layout = first.current.correlation.layout
+    return settler.reconsidered(_contested(settler, independent, first), independent, layout)
+
+
+def _contested(settler: "_Settler", independent: Settled, first: Settled) -> Settled:
+    """Let a finer curve and the noise challenge the `first` fit with correlated errors."""
     # A finer curve of time would only vie with the errors, unless they show that it is needed.
-    wave, white = _innovations_show(first) if independent.posterior.stunted else (False, False)
+    stunted = independent.posterior.stunted
+    wave, white = signs.innovations_show(*first) if stunted else (False, False)
     last = settler.with_noise(first) if wave else settler.rounds(first)
     last = last if last.posterior is first.posterior else settler.refined(last, given=False)
     assert last.current.correlation is not None
-    if independent.posterior.stunted and _has_runs(last):
+    if stunted and _has_runs(last):
         return settler.with_noise(independent)
     if wave or white:
         return settler.likelier(settler.with_noise(independent), last)
-    if last.current.correlation.rho < constants.WEAK:
+    if last.current.correlation.rho < constants.WEAK_CORRELATION:
         return _unless_clear(settler.fitted(last.current.correlated(None), last.posterior), last)
     return last
-
-
-def _innovations_show(correlated: Settled) -> tuple[bool, bool]:
-    """Whether a series' innovations hold a wave, and whether most are differences of white noise.
-
-    Either means that the correlation may be standing in for a curve too fine for its basis.
-    """
-    posterior, current = correlated
-    assert current.correlation is not None
-    order = current.correlation.layout.timeline.order
-    innovations = current.working.all_residuals(posterior.linear)[order]
-    power, signs = np.abs(np.fft.rfft(innovations)) ** 2, np.sign(innovations)
-    alike = signs[1:] @ signs[:-1] / len(signs)
-    return bool(power.max() > constants.WAVE_SHARE * power.sum()), bool(
-        alike < constants.ALTERNATING
-    )
 
 
 def _unless_clear(independent: Settled, correlated: Settled) -> Settled:
@@ -154,13 +145,43 @@ class _Settler(NamedTuple):
         """Find the correlation again, on the bases and weights that `fit` reached."""
         posterior, current = fit
         assert current.correlation is not None
-        repeats = current.correlation.layout.timeline.has_repeats
-        # Under unequal weights, a shared error can stand in for a term in the rows' sd.
-        if current.variance if repeats else given:
+        layout = current.correlation.layout
+        if _is_confounded(current, layout) or (given and not layout.timeline.has_repeats):
             return fit
-        grown = replace(current, afresh=False).correlated(None).posed(self.problem, posterior)
+        grown = self._reached(current, posterior)
         found = search.most_probable(grown, [current.correlation], given=given)
         return self.fitted(current.correlated(found), posterior)
+
+    def reconsidered(self, fit: Settled, independent: Settled, layout: Layout) -> Settled:
+        """Search once more if a series may hold both a fine curve and a correlation.
+
+        A cycle that only the prior's last steps fit was left to the errors in the earlier searches.
+        A fine curve that won against a strong correlation may have left a weaker one.
+        """
+        posterior, current = fit
+        finest = max(posterior, independent.posterior, key=lambda each: smooth_width(each.design))
+        if _is_confounded(current, layout) or not (
+            signs.hides_cycle(*fit, smooth_width(finest.design))
+            if current.correlation
+            else search.suspected(posterior, [layout])
+        ):
+            return fit
+        held, reached = current.correlation or Correlation(layout), self._reached(current, finest)
+        if (found := search.among_shapes(reached, held)) is held:
+            return fit
+        current = replace(current, afresh=False).correlated(found if found.rho else None)
+        problem = replace(current.posed(self.problem, finest), start=())
+        refit = Settled(average(self.prior, problem).completed(), current)
+        return self.rounds(refit, count=constants.NOISE_ROUNDS - 2)
+
+    def _reached(self, current: Steering, earlier: Posterior) -> Problem:
+        """Pose the problem with independent errors, on the bases that `earlier` reached."""
+        return replace(current, afresh=False).correlated(None).posed(self.problem, earlier)
+
+
+def _is_confounded(current: Steering, layout: Layout) -> bool:
+    """Under unequal weights, an error that rows share can stand in for a term in their sd."""
+    return layout.timeline.has_repeats and current.variance is not None
 
 
 def _has_runs(fit: Settled) -> bool:

@@ -65,7 +65,7 @@ SCAN_ROWS = 3
 RIVAL_LEVEL = 4.0
 #: The log Bayes factor for a curve's bends below which a wave is tried too. Independent bends pay
 #: so much for a few faint cycles that they would be called flat; strong ones they fit better.
-WEAK = 20.0
+FAINT_BENDS = 0.5
 #: A curve keeps half its bends at this Bayes factor for them, and the share's odds go as this
 #: power of it. An average over levels never reaches zero, so a line would otherwise cost 1.6 edf.
 GATE_MIDPOINT, GATE_POWER = 0.5, 6
@@ -162,10 +162,13 @@ VARIANCE_POWER, UNWEIGHTED_GAIN = 0.5, 1.1
 #: The gain in log evidence for which independence is given up.
 CLEAR_GAIN = 4.0
 #: A correlation below this is tested again once the variance and the bases are known.
-WEAK = 0.5
+WEAK_CORRELATION = 0.5
 #: So is one whose innovations have this share of their variance at one frequency, or signs with
 #: this correlation. Differences of white noise give −1/3.
 WAVE_SHARE, ALTERNATING = 0.1, -0.12
+#: The search is reopened by a peak in the innovations' periodogram at these odds against chance, or
+#: by this probability that a curve has a fast cycle.
+CYCLE_ODDS, CYCLIC = 20.0, 0.05
 #: Standard errors of residual autocorrelation below which no search is worth making. A series of
 #: fewer times than this gets a lower bar, since a curve can absorb most of its correlation.
 SUSPECT, SHORT_SERIES = 2.0, 400

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from grshrink import GRShrink
 from grshrink.reduction import working
 from grshrink.reduction.passes import reduce_rows
-from grshrink_formulas import prepare
+from grshrink_formulas import Table, prepare
 
 READ = partial(working.read_chunk, 0.0)
 
@@ -82,3 +82,10 @@ def test_fits_under_several_priors_share_one_pass(monkeypatch):
     for prior in "ols", "bgr1", "grn":
         model.fit(prior)
     assert len(passes) == 1
+
+
+@given(st.integers(1, 60_000), st.integers(500, 20_000))
+def test_chunks_hold_every_row_once_and_are_no_more_than_needed(n, size):
+    chunks = Table(np.arange(float(n))[None]).chunks(size)
+    assert len(chunks) == -(-n // size) and max(map(len, chunks)) <= size
+    assert np.array_equal(np.concatenate([each.numbers[0] for each in chunks]), np.arange(n))

@@ -42,5 +42,7 @@ def climb(
             if abs(far) < 0.52 * step or np.ptp(heights) < 1 or trial in limits:
                 return trial, known[best] + max(gain, 0)
             trial = round(best + float(np.copysign(step / 3, far)), 4)
+            if trial in known:
+                break
         known[trial] = function(trial)
     return max(known.items(), key=lambda pair: pair[1])

@@ -16,7 +16,7 @@ from grshrink_bases import Periodic, Smooth
 from grshrink_bases.blocks import FloatArray, Mask
 
 from ...priors import constants
-from ...priors.adaptive.prior import hyperprior_for
+from ...priors.adaptive.prior import hyperprior_for, shape_gain
 from ...priors.normal.hierarchy import Hierarchy
 from ...problem import Posterior, Problem
 from ...reduction.correlation import Markov
@@ -28,6 +28,7 @@ from .timelines import Layout
 
 #: The search's first point, its step and its range, all in artanh ρ.
 _START, _STEP, _LARGEST = 0.7, 0.35, 3.8
+_LOW_START = 0.35  #: as ρ, where the climb must come from below
 #: Beyond this the errors drift as a random walk does, and the bands have no more to learn of it.
 _DRIFTING = 2.0
 _LEAST_NUGGET, _RATIOS = 1e-4, (-16.0, 10.0)
@@ -172,6 +173,20 @@ def most_probable(problem: Problem, along: Sequence[Correlation], *, given: bool
     return max(found, key=lambda pair: pair[1])[0]
 
 
+def among_shapes(problem: Problem, held: Correlation) -> Correlation:
+    """Search on `problem`'s bases, with every shape of its curves counted in the evidence.
+
+    It climbs from independent errors, and gives `held` itself only if that is clearly likelier.
+    """
+    evidence = _Evidence(replace(problem, start=()), shapes=True)
+    none = Correlation(held.layout) if held.rho else held
+    rivals = [(none, evidence.of(none) + constants.CLEAR_GAIN)]
+    rivals.append(evidence.maximised(replace(none, rho=_LOW_START), given=False))
+    if held.rho:
+        rivals.append((held, _Evidence(problem, shapes=True).of(held) - constants.CLEAR_GAIN))
+    return max(rivals, key=lambda pair: pair[1])[0]
+
+
 def _unseen(fit: Hierarchy, independent: WorkingRows) -> float:
     """Charge a correlation whose errors would vary far more than the residuals do.
 
@@ -188,19 +203,24 @@ def _unseen(fit: Hierarchy, independent: WorkingRows) -> float:
 
 
 class _Evidence:
-    """The evidence for each correlation along one layout. Each fit starts where the last ended."""
+    """The evidence for each correlation along one layout. Each fit starts where the last ended.
 
-    def __init__(self, problem: Problem) -> None:
+    With `shapes` all start from the first, as a curve that a strong ρ has flattened stays flat.
+    """
+
+    def __init__(self, problem: Problem, shapes: bool = False) -> None:
         self.problem, self.start, self.splits = problem, problem.start, dict[Any, Any]()
+        self.shapes = shapes
 
     def of(self, correlation: Correlation) -> float:
         working = correlation.working(self.problem.working, self.splits)
         problem = replace(self.problem, working=working)
         fit = Hierarchy.fit(problem, hyperprior_for(problem), self.start)
-        self.start, problem = fit.start, fit.problem
+        self.start, problem = self.start if self.shapes and self.start else fit.start, fit.problem
         self.problem = replace(self.problem, design=problem.design)
         weights = problem.statistic.log_weights * problem.dof / (2 * problem.nobs)
         found = log_evidence(problem, fit.log_evidence + weights) or 0.0
+        found += shape_gain(fit) if self.shapes else 0.0
         return found - _unseen(fit, self.problem.working) if correlation.rho > 0.5 else found
 
     def maximised(self, start: Correlation, given: bool) -> tuple[Correlation, float]:

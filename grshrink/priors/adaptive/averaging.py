@@ -37,6 +37,8 @@ class AveragedPrior(NamedTuple):
     #: (m, k) what that prior's posterior lacks: the spread between the means that were averaged,
     #: and what straightening the curve took away.
     omitted: FloatArray
+    gain: float  #: the log evidence of all the shapes together, less the fitted prior's
+    cyclic: float  #: the weight of the shapes that have a fast cycle
 
 
 class _Rival(NamedTuple):
@@ -77,7 +79,7 @@ def average(
     signal = fit.precision[columns, columns]
     own = likelihood.log_evidence(cavity.log_determinant, fit.squares) + log_occam
     straight = likelihood.log_evidence(0.0, cavity.squares)
-    shapes = [shape for shape in shapes if not shape.faint or own - straight < constants.WEAK]
+    shapes = [s for s in shapes if not s.faint or own - straight < constants.FAINT_BENDS]
     shapes = _promising(shapes, np.array([cavity.moments, fit.mean[columns]]) / fit.scales[columns])
     rivals = [
         _over_levels(cavity, likelihood, s.root / fit.scales[columns, None], signal) for s in shapes
@@ -100,15 +102,16 @@ def average(
     prior = root * gate**0.5 if sharp else _prior_root(root * gate**0.5, cavity.precision)
     if failed or prior is None:
         return None
-    scales = fit.scales[columns, None]
+    scales, gain = fit.scales[columns, None], float(log_bent - own)
+    cyclic = float(weights[1:] @ [shape.screened for shape in shapes])
     if sharp:
-        return AveragedPrior(scales * prior, root[:, :0])
+        return AveragedPrior(scales * prior, root[:, :0], gain, cyclic)
     means = np.column_stack([fit.mean[columns], *(rival.mean for rival in rivals)])
     between = [(means - gate * means @ weights[:, None]) * np.sqrt(weights)]
     between += [weight**0.5 * r.spread for weight, r in zip(weights[1:], rivals, strict=True)]
     spread = np.hstack(between) * (gate / likelihood.variance(fit.squares)) ** 0.5
     omitted = _shortened(np.hstack([root * (1 - gate) ** 0.5, spread]), root)
-    return AveragedPrior(scales * prior, scales * omitted)
+    return AveragedPrior(scales * prior, scales * omitted, gain, cyclic)
 
 
 def _shortened(added: FloatArray, root: FloatArray) -> FloatArray:

@@ -123,6 +123,7 @@ class Adaptive(Prior):
                 log_evidence=log_evidence,
                 variances=fit.variances,
                 start=fit.start,
+                cyclic=max((each.cyclic for _, each in averages), default=0.0),
                 notes=notes,
             )
         )
@@ -245,6 +246,11 @@ def _averages(fit: Hierarchy) -> tuple[tuple[slice, AveragedPrior], ...]:
             if result := average(mode.conditional, fit.likelihood, columns, occam, basis.shapes):
                 found.append((group.columns, result))
     return tuple(found)
+
+
+def shape_gain(fit: Hierarchy) -> float:
+    """Say what the curves' other shapes add to the log evidence."""
+    return sum(each.gain for _, each in _averages(fit))
 
 
 def _cautious_variances(fit: Hierarchy, selection: ColumnVariances | None) -> FloatArray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from grshrink_bases import Basis
 from grshrink_bases.blocks import RUN, FloatArray, Mask
+from grshrink_bases.smooth import band_of
 from grshrink_formulas import Design
 
 from ...problem import Posterior
@@ -147,7 +148,8 @@ def _missed_detail(posterior: Posterior) -> tuple[dict[int, float], bool]:
     terms = [design.terms[at] for at in detail.positions]
     widths, copies = np.array([(term.width // term.copies, term.copies) for term in terms]).T
     for_bins = np.minimum(constants.PER_BIN * detail.bins, constants.BIN_GROWTH * (widths - RUN))
-    needed = np.array([for_bins, constants.PER_CYCLE * detail.cycles])
+    cycles = np.maximum(detail.cycles, band_of(detail.cycles * 1.0))  # its band must be resolved
+    needed = np.array([for_bins, constants.PER_CYCLE * cycles])
     needed *= _pays(design, np.maximum(needed - widths, widths) * copies, detail.gains)
     least = np.maximum(_ONCE * widths, (constants.SMALL_WIDTH - whole(design).width) / copies)
     wanted = np.maximum(needed.max(axis=0), least) * needed.any(axis=0)
