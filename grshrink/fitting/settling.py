@@ -59,7 +59,8 @@ def _contested(settler: "_Settler", independent: Settled, first: Settled) -> Set
     """Let a finer curve and the noise challenge the `first` fit with correlated errors."""
     # A finer curve of time would only vie with the errors, unless they show that it is needed.
     stunted = independent.posterior.stunted
-    wave, white = signs.innovations_show(*first) if stunted else (False, False)
+    wants_more = stunted or first.posterior.stunted
+    wave, white = signs.innovations_show(*first) if wants_more else (False, False)
     last = settler.with_noise(first) if wave else settler.rounds(first)
     last = last if last.posterior is first.posterior else settler.refined(last, given=False)
     assert last.current.correlation is not None

@@ -3,6 +3,7 @@
 import numpy as np
 
 from grshrink_bases.blocks import FloatArray
+from grshrink_bases.constants import MAX_INTERVALS
 
 from ...priors import constants
 from ...priors.normal.growth import smooth_width
@@ -19,7 +20,8 @@ def innovations_show(posterior: Posterior, current: Steering) -> tuple[bool, boo
     innovations = _in_time(posterior, current, current.working)
     power, signs = _power(innovations), np.sign(innovations)
     wave = power.max() > constants.WAVE_SHARE * power.sum()
-    wave |= constants.PER_CYCLE * _cycles(posterior, current) > smooth_width(posterior.design)
+    needed = constants.PER_CYCLE * _cycles(posterior, current)
+    wave |= smooth_width(posterior.design) < needed < MAX_INTERVALS
     return bool(wave), bool(signs[1:] @ signs[:-1] / len(signs) < constants.ALTERNATING)
 
 
