@@ -42,6 +42,8 @@ def best_in_r(code: str, setup: str = "", **values) -> float:
 def duration(seconds: float) -> str:
     if np.isnan(seconds):
         return ""
+    if seconds >= 999.5:
+        return f"{seconds:,.0f} s"
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
