@@ -216,7 +216,9 @@ class _Evidence:
         working = correlation.working(self.problem.working, self.splits)
         problem = replace(self.problem, working=working)
         fit = Hierarchy.fit(problem, hyperprior_for(problem), self.start)
-        self.start, problem = self.start if self.shapes and self.start else fit.start, fit.problem
+        if not (self.shapes and self.start):
+            self.start = fit.start
+        problem = fit.problem
         self.problem = replace(self.problem, design=problem.design)
         weights = problem.statistic.log_weights * problem.dof / (2 * problem.nobs)
         found = log_evidence(problem, fit.log_evidence + weights) or 0.0

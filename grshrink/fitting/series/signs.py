@@ -20,7 +20,7 @@ def innovations_show(posterior: Posterior, current: Steering) -> tuple[bool, boo
     innovations = _in_time(posterior, current, current.working)
     power, signs = _power(innovations), np.sign(innovations)
     wave = power.max() > constants.WAVE_SHARE * power.sum()
-    needed = constants.PER_CYCLE * _cycles(posterior, current)
+    needed = constants.PER_CYCLE * _cycles(power, posterior, current)
     wave |= smooth_width(posterior.design) < needed < MAX_INTERVALS
     return bool(wave), bool(signs[1:] @ signs[:-1] / len(signs) < constants.ALTERNATING)
 
@@ -30,14 +30,17 @@ def hides_cycle(posterior: Posterior, current: Steering, width: int) -> bool:
 
     Either the residuals still hold it, or only the prior's last steps have fitted it.
     """
-    if 0 < _cycles(posterior, current) < width / 2:
+    power = _power(_in_time(posterior, current, current.working))
+    if 0 < _cycles(power, posterior, current) < width / 2:
         return True
     return posterior.completed().estimate.cyclic > constants.CYCLIC
 
 
-def _cycles(posterior: Posterior, current: Steering) -> int:
-    """Count those of a wave that is clear in the innovations and large in the residuals, or 0."""
-    power = _power(_in_time(posterior, current, current.working))
+def _cycles(power: FloatArray, posterior: Posterior, current: Steering) -> int:
+    """Count those of a wave that is clear in the innovations' `power` and large in the residuals.
+
+    It is 0 if there is no such wave.
+    """
     peak = int(power.argmax())
     if not power[peak] > power.mean() * np.log(constants.CYCLE_ODDS * len(power)):
         return 0
