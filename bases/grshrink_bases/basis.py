@@ -20,9 +20,10 @@ MAX_COLUMNS = 5000
 class Part(NamedTuple):
     """Columns of a basis that are scaled together and share a level of prior variance."""
 
-    kind: Literal["polynomial", "knots"]
+    kind: Literal["polynomial", "knots", "cycle"]
     expansion: FloatArray  #: (width, m): each column as a combination of the raw columns
     features: FloatArray  #: (m, f): log variance = level + features @ standard normals
+    probability: float = 1.0  #: that the curve has this part at all
 
     @classmethod
     def flat(cls, kind: Literal["polynomial", "knots"], expansion: FloatArray) -> "Part":

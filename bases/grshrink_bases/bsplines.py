@@ -42,12 +42,20 @@ class BSplines:
         """
         return np.array([self.knots[1:-3], self.knots[2:-2], self.knots[3:-1]])
 
+    @property
+    def nodes(self) -> FloatArray:
+        """A point for each spline, near its top, at which a curve's values determine it."""
+        return np.asarray(self.inner_knots.mean(axis=0).clip(self.breaks[0], self.breaks[-1]))
+
+    def through(self, values: FloatArray) -> FloatArray:
+        """Give the coefficients of the curves that have these `values` (width, j) at the nodes."""
+        return np.linalg.solve(dense(self(self.nodes)), values)
+
     def within(self, finer: "BSplines") -> FloatArray | None:
         """Write these splines as combinations of `finer` ones, if those have all these breaks."""
         if not np.isin(self.breaks, finer.breaks).all():
             return None
-        points = finer.inner_knots.mean(axis=0).clip(self.breaks[0], self.breaks[-1])
-        return np.linalg.solve(dense(finer(points)), dense(self(points)))
+        return finer.through(dense(self(finer.nodes)))
 
     @cached_property
     def _table(self) -> FloatArray:

@@ -53,12 +53,28 @@ DRIFT_COSINES, KNOTS_PER_COSINE = 12, 4
 #: that the two ends are unrelated; and the frequencies that carry the waves' variance.
 WAVE_LENGTH, WAVE_PERIOD, WAVE_FREQUENCIES = 0.1, 1.4, 10
 #: The first band's cycles over the range, which the waves barely reach; each next band's over the
-#: last, which makes few enough to be quick; and the knots that a cycle needs to be resolved.
-FIRST_BAND, BAND_RATIO, BAND_KNOTS = 5.0, 1.4, 5
+#: last, which makes few enough to be quick; and the knots that any cycle needs to be resolved.
+FIRST_BAND, BAND_RATIO, CYCLE_KNOTS = 5.0, 1.4, 5
 #: The slow frequencies that go with each band, since a cycle often rides on a gentle curve.
 SLOW_FREQUENCIES = 4
 #: The height of a band's second harmonic. Without it, intervals miss a cycle that is no sine.
 OVERTONE = 0.2
+
+# A cycle in a curve of time.
+
+#: Its most harmonics, and the intervals that a period of any but the first needs: five fit a year
+#: of months.
+CYCLE_HARMONICS, HARMONIC_KNOTS = 5, 2.3
+#: A harmonic's height goes as this power of its period. Twice the power has the second for its sd.
+FADING, FADING_SD = 2.0, 1.5
+#: Heights and phases drift as a random walk does, expanded in at most this many cosines.
+CYCLE_COSINES = 12
+#: The drift over the range as a share of the height, and the sd of the log of its square: wide,
+#: since seasons keep time and sunspots do not.
+CYCLE_DRIFT, CYCLE_DRIFT_SD = 0.2, 2.5
+#: A curve with a cycle has this many columns or more, for the harmonics' sake. Its bends stay
+#: as few until they need to grow, however many knots the cycle takes.
+TREND_WIDTH = 60
 
 # Periodic curves, s(x, period=).
 

@@ -10,8 +10,9 @@ import numpy as np
 from . import constants as c
 from .axis import Axis
 from .basis import BSplineBasis, Part, Shape, check_size, learnt, span, thinned
-from .blocks import Block, FloatArray
+from .blocks import Block, FloatArray, multiply
 from .bsplines import BSplines
+from .cycles import Cycle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +29,10 @@ class Smooth(BSplineBasis):
     breaks: tuple[float, ...] = learnt(())
     #: The axis that knots and prior go by; and if that has closed gaps, then one that has not.
     axes: tuple[Axis, ...] = learnt(())
+    #: Those that a fit found in a series. They belong to the prior: predictions need none.
+    cycles: tuple[Cycle, ...] = learnt(())
+    #: The knots at which the trend bends, if the cycles have needed more.
+    trend_breaks: tuple[float, ...] = learnt(())
     #: The variable's distinct values, thinned, for placing finer knots.
     _values: FloatArray | None = field(default=None, compare=False, repr=False)
 
@@ -52,8 +57,24 @@ class Smooth(BSplineBasis):
         if self.k is not None or self._values is None:
             return None
         intervals = min(2 * (len(self.breaks) - 1), c.MAX_INTERVALS)
-        finer = replace(self, breaks=self.axes[0].breaks(self._values, intervals))
+        finer = replace(self, breaks=self.axes[0].breaks(self._values, intervals), trend_breaks=())
         return finer if finer.width > self.width else None
+
+    def holding(self, cycle: Cycle) -> Self:
+        """Add a cycle to the prior, and the knots that it needs."""
+        trend = self.trend._widened(c.TREND_WIDTH)
+        fine = (trend if trend.width > self.width else self)._widened(c.CYCLE_KNOTS * cycle.repeats)
+        cycles = *self.cycles, cycle
+        return replace(self, breaks=fine.breaks, cycles=cycles, trend_breaks=trend.breaks)
+
+    def _widened(self, width: float) -> "Smooth":
+        finer = self.refined() if self.width < width else None
+        return finer._widened(width) if finer else self
+
+    @cached_property
+    def trend(self) -> "Smooth":
+        """The basis without its cycles, and the knots that only they need."""
+        return replace(self, breaks=self.trend_breaks or self.breaks, cycles=(), trend_breaks=())
 
     @cached_property
     def splines(self) -> BSplines:
@@ -103,8 +124,16 @@ class Smooth(BSplineBasis):
     def parts(self) -> tuple[Part, ...]:
         """A line, and bends whose coefficients are the second derivative's white noise.
 
-        With far gaps, both are along the closed axis, and the line in x comes before them.
+        With far gaps, both are along the closed axis, and the line in x comes before them. Any
+        cycles come last.
         """
+        if self.cycles:
+            coarse = self.trend.splines(self.splines.nodes)
+            trend = (
+                each._replace(expansion=self.splines.through(multiply(coarse, each.expansion)))
+                for each in self.trend.parts
+            )
+            return *trend, *(each.part(self.splines) for each in self.cycles)
         line, lengths, log_slope, _ = self._layout
         outward = np.where(line[1:-1] < 0.5, -1, 1)  # bending the shorter side loses fewer digits
         bends = np.maximum((line[:, None] - line[1:-1]) * outward, 0)
@@ -127,6 +156,8 @@ class Smooth(BSplineBasis):
     @cached_property
     def shapes(self) -> tuple[Shape, ...]:
         """Smoother priors, and fast cycles. A curve may also be smooth across its far gaps."""
+        if self.cycles:
+            return self.trend.shapes
         cycles = map(self._bending, bands(self._layout[0]))
         shapes = [
             *self._smoother_shapes,
@@ -170,7 +201,7 @@ def bands(position: FloatArray) -> Iterator[FloatArray]:
     the slower ones. The evidence then prefers a flat line, even to a cycle that is plain to see.
     """
     slow, centre = np.arange(1, c.SLOW_FREQUENCIES + 1) / c.WAVE_PERIOD, c.FIRST_BAND
-    while c.BAND_KNOTS * centre <= len(position):
+    while c.CYCLE_KNOTS * centre <= len(position):
         width = np.log(c.BAND_RATIO) * centre  # the way to the next band
         count = int(width * c.WAVE_PERIOD) + 1
         cycles = centre + np.arange(-count, count + 1) / c.WAVE_PERIOD

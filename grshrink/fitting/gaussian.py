@@ -22,7 +22,7 @@ from .noise.mean import estimate_mean
 from .noise.model import Noise
 from .noise.stated import Stated
 from .noise.steering import Steering, Weighting
-from .series import search, unordered
+from .series import cycles, search, unordered
 from .series.forecast import Ends
 from .series.search import Correlation
 from .series.timelines import Layout, layouts
@@ -56,11 +56,15 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
         posterior, current = _with_mean(steered, posterior, current)
     noise, notes = final_noise(posterior, current, prior) if current.learns else (Noise(), {})
     refitted, posterior = posterior is not steered, posterior.completed()
-    if (correlation := current.correlation) and not rho:
-        posterior = search.with_doubt(posterior, correlation, current.independent)
+    correlation = current.correlation
+    higher = search.doubtful(correlation, current.independent) if correlation and not rho else None
+    if higher and posterior.refit and not posterior.best:
+        cautious = posterior.refit(replace(posterior.problem, working=higher))
+        posterior = replace(posterior, covariance=cautious.covariance)
     steered, posterior = steered if refitted else posterior, held(posterior)
     if correlation or any(each.is_plain for each in along):
         notes["AR(1)"] = _describe(correlation or Correlation(along[0]), given=bool(rho))
+    notes |= cycles.describe(posterior.design)
     pearson = posterior.problem.working
     if learns and current.weighting:
         plain, size = pearson.plain, chunk_rows(posterior.design.row_cost)
@@ -86,7 +90,8 @@ def fit(prior: Prior, problem: Problem, family: Family, options: ErrorOptions) -
             "ends": correlation and Ends.of(correlation.layout, each, pearson),
         }
 
-    return finished(prior, problem, family, steered, posterior, details)
+    whole = finished(prior, problem, family, steered, posterior, details)
+    return replace(whole, tested=replace(whole.tested, working=higher)) if higher else whole
 
 
 def _settled(

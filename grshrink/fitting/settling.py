@@ -7,7 +7,7 @@ try instead.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ..reduction.residuals import weighted_residuals
 from .mixing import average
 from .noise.steering import Steering
 from .reweighting import reweight
-from .series import search, signs
+from .series import cycles, search, signs
 from .series.search import Correlation
 from .series.timelines import Layout
 
@@ -40,19 +40,19 @@ def settle(
     """Fit, from the `current` round on. A `rho` of None is estimated along the layouts."""
     settler = _Settler(prior, problem)
     if rho:
-        first = settler.correlated(current, [Correlation(each, rho) for each in along], given=True)
-    else:
-        independent = settler.fitted(current)
-        first = settler.with_series(independent, along) if along else independent
-    if rho or not (along and first.current.correlation):
+        starts = [Correlation(each, rho) for each in along]
+        settler, first = settler.correlated(current, starts, given=True)
         last = settler.with_noise(first)
-        return (
-            settler.refined(last, given=True)
-            if rho and last.posterior is not first.posterior
-            else last
-        )
+        return last if last.posterior is first.posterior else settler.refined(last, given=True)
+    independent = settler.fitted(current)
+    if not along or (series := settler.with_series(independent, along)) is None:
+        return settler.with_noise(independent)
+    settler, first = series
+    if settler.problem is not problem:  # independence gets the cycles too
+        independent = settler.fitted(current)
+    assert first.current.correlation is not None
     layout = first.current.correlation.layout
-    return settler.reconsidered(_contested(settler, independent, first), independent, layout)
+    return settler.reconsidered(_contested(settler, independent, first), layout)
 
 
 def _contested(settler: "_Settler", independent: Settled, first: Settled) -> Settled:
@@ -63,12 +63,11 @@ def _contested(settler: "_Settler", independent: Settled, first: Settled) -> Set
     wave, white = signs.innovations_show(*first) if wants_more else (False, False)
     last = settler.with_noise(first) if wave else settler.rounds(first)
     last = last if last.posterior is first.posterior else settler.refined(last, given=False)
-    assert last.current.correlation is not None
     if stunted and _has_runs(last):
         return settler.with_noise(independent)
     if wave or white:
-        return settler.likelier(settler.with_noise(independent), last)
-    if last.current.correlation.rho < constants.WEAK_CORRELATION:
+        last = settler.likelier(settler.with_noise(independent), last)
+    if last.current.correlation and last.current.correlation.rho < constants.WEAK_CORRELATION:
         return _unless_clear(settler.fitted(last.current.correlated(None), last.posterior), last)
     return last
 
@@ -119,7 +118,7 @@ class _Settler(NamedTuple):
             rival = self.fitted(replace(current, provisional=True), correlated.posterior)
         return independent if _unless_clear(independent, rival) is independent else correlated
 
-    def with_series(self, first: Settled, along: list[Layout]) -> Settled:
+    def with_series(self, first: Settled, along: list[Layout]) -> tuple[Self, Settled] | None:
         """Correlate the errors, if that clearly gains.
 
         Wild rows would hide a correlation, so they are found first. A changing variance could feign
@@ -129,18 +128,30 @@ class _Settler(NamedTuple):
         tamed = tamed._replace(current=replace(tamed.current, only_wild=False, count=0))
         suspects = search.suspected(tamed.posterior, along)
         if not suspects:
-            return first
-        found = self.correlated(tamed.current, list(map(Correlation, suspects)), given=False)
-        return first if _unless_clear(tamed, found) is tamed else found
+            return None
+        settler, fit = self.correlated(tamed.current, list(map(Correlation, suspects)), given=False)
+        return None if _unless_clear(tamed, fit) is tamed else (settler, fit)
 
-    def correlated(self, current: Steering, starts: list[Correlation], *, given: bool) -> Settled:
-        """Find the correlation on the starting bases, and again if they then grow."""
+    def correlated(
+        self, current: Steering, starts: list[Correlation], *, given: bool
+    ) -> tuple[Self, Settled]:
+        """Find the correlation and any cycles on the starting bases, and ρ again if those grow.
+
+        The settler that comes back starts from the bases with the cycles.
+        """
         stiff = replace(self.problem, working=current.independent)
         fixed = given and len(starts) == 1 and not starts[0].layout.timeline.has_repeats
         found = starts[0] if fixed else search.most_probable(stiff, starts, given=given)
-        fit = self.fitted(current.correlated(found))
-        grew = smooth_width(fit.posterior.problem.design) > smooth_width(self.problem.design)
-        return self.refined(fit, given=given) if grew else fit
+        settler = self
+        if self.prior.is_default and (cyclic := cycles.sought(stiff, found, given=given)):
+            stiff, found = cyclic
+            settler = self._replace(problem=replace(self.problem, design=stiff.design))
+            # A season that all the series share may have passed for an error that they share.
+            if others := [each for each in starts if each.layout is not found.layout]:
+                found = search.most_probable(stiff, [found, *others], given=given)
+        fit = settler.fitted(current.correlated(found))
+        grew = smooth_width(fit.posterior.problem.design) > smooth_width(stiff.design)
+        return settler, settler.refined(fit, given=given) if grew else fit
 
     def refined(self, fit: Settled, *, given: bool) -> Settled:
         """Find the correlation again, on the bases and weights that `fit` reached."""
@@ -153,27 +164,16 @@ class _Settler(NamedTuple):
         found = search.most_probable(grown, [current.correlation], given=given)
         return self.fitted(current.correlated(found), posterior)
 
-    def reconsidered(self, fit: Settled, independent: Settled, layout: Layout) -> Settled:
-        """Search once more if a series may hold both a fine curve and a correlation.
-
-        A cycle that only the prior's last steps fit was left to the errors in the earlier searches.
-        A fine curve that won against a strong correlation may have left a weaker one.
-        """
+    def reconsidered(self, fit: Settled, layout: Layout) -> Settled:
+        """Search again if a fine curve won against a strong correlation, and left a weaker one."""
         posterior, current = fit
-        finest = max(posterior, independent.posterior, key=lambda each: smooth_width(each.design))
-        if _is_confounded(current, layout) or not (
-            signs.hides_cycle(*fit, smooth_width(finest.design))
-            if current.correlation
-            else search.suspected(posterior, [layout])
-        ):
+        if current.correlation or not search.suspected(posterior, [layout]):
             return fit
-        held, reached = current.correlation or Correlation(layout), self._reached(current, finest)
-        if (found := search.among_shapes(reached, held)) is held:
+        start = current.correlated(Correlation(layout, constants.WEAK_CORRELATION))
+        weaker = self.refined(Settled(posterior, start), given=False)
+        if _unless_clear(fit, weaker) is fit:
             return fit
-        current = replace(current, afresh=False).correlated(found if found.rho else None)
-        problem = replace(current.posed(self.problem, finest), start=())
-        refit = Settled(average(self.prior, problem).completed(), current)
-        return self.rounds(refit, count=constants.NOISE_ROUNDS - 2)
+        return self.rounds(weaker, count=constants.NOISE_ROUNDS - 2)
 
     def _reached(self, current: Steering, earlier: Posterior) -> Problem:
         """Pose the problem with independent errors, on the bases that `earlier` reached."""

@@ -23,6 +23,9 @@ from .variation import Variation
 
 #: The share of its length that the other terms must leave a column for it to be tested.
 _REMNANT = 1e-7
+#: The probability from which a cycle counts in its smooth's test. Its period was picked to fit, so
+#: a doubtful one would reject too often. About one in a hundred series with no cycle reaches this.
+_SURE = 0.8
 
 
 @dataclass(frozen=True)
@@ -259,9 +262,10 @@ def _smooth_test(table: _TestTable, reference: Reference, own: Mask, given: Cond
     """Order a smooth's components, its polynomial first and the rest by eigenvalue, and test."""
     problem = reference.problem
     trends = np.array([group.role.trend for group in problem.groups])[problem.group]
+    sure = np.array([group.probability >= _SURE for group in problem.groups])[problem.group]
     polynomial = trends[own]
     directions, sizes = np.empty((len(given.response), 0)), []
-    for columns in given.columns[:, polynomial], given.columns[:, ~polynomial]:
+    for columns in given.columns[:, polynomial], given.columns[:, ~polynomial & sure[own]]:
         if columns.size:
             left, values, _ = svd(columns - directions @ (directions.T @ columns))
             directions = np.hstack([directions, left[:, values > _least(reference, own)]])

@@ -52,8 +52,8 @@ MAX_WIDTH = 4000
 #: Residuals show missed detail when binned means are this many sd beyond chance, or when chance
 #: matches their periodogram's peak once in this many fits. Both are rare on clean data.
 SURPRISE, WAVE_ODDS = 5.0, 1000
-#: The columns that cubic splines need for each such bin, and each cycle of such a wave.
-PER_BIN, PER_CYCLE = 2, 5
+#: The columns that cubic splines need for each such bin.
+PER_BIN = 2
 #: Uneven bins multiply a basis by at most this. Real detail then strains it, and it grows on.
 BIN_GROWTH = 4
 #: With fewer rows than this for each column, residuals are too damped to show detail.
@@ -166,9 +166,6 @@ WEAK_CORRELATION = 0.5
 #: So is one whose innovations have this share of their variance at one frequency, or signs with
 #: this correlation. Differences of white noise give −1/3.
 WAVE_SHARE, ALTERNATING = 0.1, -0.12
-#: The search is reopened by a peak in the innovations' periodogram at these odds against chance, or
-#: by this probability that a curve has a fast cycle.
-CYCLE_ODDS, CYCLIC = 20.0, 0.05
 #: Standard errors of residual autocorrelation below which no search is worth making. A series of
 #: fewer times than this gets a lower bar, since a curve can absorb most of its correlation.
 SUSPECT, SHORT_SERIES = 2.0, 400
@@ -188,3 +185,27 @@ DOUBT, MOST_DOUBT, LEAST_DOUBT = 3.0, 0.15, 0.02
 SEEN_ERRORS, UNSEEN_COST = 2.0, 4.0
 #: A factor tells a panel's series apart if this share of rows have a time of their own within it.
 PANEL_SHARE = 0.9
+
+# Cycles in a series
+
+#: A curve of time holds at most this many cycles, each with at least the second number of periods.
+#: Its bends can follow fewer.
+MOST_CYCLES, FEWEST_REPEATS = 3, 2.5
+#: The prior log odds of a cycle are this, less the log of its number of periods. Summed over the
+#: periods, a series is then about as likely to have one as not.
+CYCLE_ODDS = -1.0
+#: A period is fitted if those odds and its power in the periodogram add up to this, as they do by
+#: chance in one series of four. It is kept unless its probability is below the second number.
+PROMISING, UNLIKELY = 2.0, 0.1
+#: An overtone's power counts for a period in so far as it passes this. The period's own must too.
+OVERTONE_COST = 3.0
+#: Within this many periods of a known cycle or season, a peak is only that one's drift.
+SAME_CYCLE = 2.0
+#: Power is measured against its median over this many periods on either side, where that is high.
+#: Errors that are not quite AR(1) give the periodogram broad humps, which are no cycles.
+BACKGROUND = 20
+#: A peak on such a hump pays this for each factor of e in the hump's height. There the median is a
+#: poor guide, and the evidence, which trusts AR(1), would take the whole hump for a cycle.
+HUMP_COST = 4.0
+#: A cycle keeps half its height at these odds, so that chance ripples one line in fifty.
+CYCLE_MIDPOINT = 1.5

@@ -24,6 +24,7 @@ class Group(NamedTuple):
     features: FloatArray  #: (m, f): log variance = level + features @ standard normals
     copy: int = 0  #: which level of a smooth's `by` factor
     part: int = 0  #: position among a smooth's basis's parts
+    probability: float = 1.0  #: that the term has these columns at all
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,13 @@ def encode(
         pieces = design.terms[position].pieces(
             statistic.columns[:, span], level=level, per_level=per_level
         )
-        for role, raw, expansion, features, *which in pieces:
+        for role, raw, expansion, features, copy, part, probability in pieces:
             if size := expansion.shape[1]:
                 target = slice(count, count := count + size)
                 features = np.empty((size, 0)) if features is None else features
-                groups.append(Group(position, ROLES[role], target, features, *which))
+                groups.append(
+                    Group(position, ROLES[role], target, features, copy, part, probability)
+                )
                 source = slice(span.start + raw.start, span.start + raw.stop)
                 blocks.append((source, target, expansion))
     indices = np.array(plain, dtype=np.intp)

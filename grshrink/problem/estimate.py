@@ -67,8 +67,6 @@ class Estimate(Distribution):
     variances: FloatArray | None = None
     #: Where the prior's search ended, for `Problem.start`.
     start: tuple[FloatArray, ...] = ()
-    #: The greatest weight, among the curves, of the shapes that have a fast cycle.
-    cyclic: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -29,4 +29,5 @@ ROLES = {
     "random": Role(indivisible=True),
     "polynomial": Role(trend=True, label="polynomial "),
     "knots": Role(rough=True, label="knot "),
+    "cycle": Role(label="cycle "),
 }

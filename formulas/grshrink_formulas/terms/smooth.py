@@ -81,7 +81,7 @@ class SmoothTerm(Term):
                 earlier = _orthonormal(own, constant[:, None])
                 if level and self.by is None:
                     yield Piece("polynomial", raw, constant[:, None], copy=copy)
-            for part, (role, expansion, features) in enumerate(basis.parts):
+            for part, (role, expansion, features, probability) in enumerate(basis.parts):
                 expansion = basis.centred(expansion, means)
                 if basis.orthogonal:
                     values = own @ expansion
@@ -101,7 +101,7 @@ class SmoothTerm(Term):
                 if self.departs_from == "mean":
                     spread = (np.arange(self.copies) == copy)[:, None] - shares[copy]
                     expansion, raw = np.kron(spread, expansion), slice(0, self.width)
-                yield Piece(role, raw, expansion, features, copy, part)
+                yield Piece(role, raw, expansion, features, copy, part, probability)
 
     def supported_by(self, rows: int) -> "SmoothTerm":
         is_open = isinstance(self.basis, Smooth) and self.basis.k is None

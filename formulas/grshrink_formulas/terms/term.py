@@ -49,12 +49,13 @@ class Category(NamedTuple):
 class Piece(NamedTuple):
     """Combinations of a term's raw columns that priors scale, and shrink, as one group."""
 
-    role: Literal["factor", "random", "polynomial", "knots"]
+    role: Literal["factor", "random", "polynomial", "knots", "cycle"]
     raw: slice  #: among the term's own columns
     expansion: FloatArray  #: (raw columns, m)
     features: FloatArray | None = None  #: as for `Part`
     copy: int = 0  #: which level of a smooth's ``by`` factor
     part: int = 0  #: position among a smooth's basis's parts
+    probability: float = 1.0  #: as for `Part`
 
 
 @dataclass(frozen=True, eq=False)

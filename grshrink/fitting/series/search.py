@@ -16,7 +16,7 @@ from grshrink_bases import Periodic, Smooth
 from grshrink_bases.blocks import FloatArray, Mask
 
 from ...priors import constants
-from ...priors.adaptive.prior import hyperprior_for, shape_gain
+from ...priors.adaptive.prior import hyperprior_for
 from ...priors.normal.hierarchy import Hierarchy
 from ...problem import Posterior, Problem
 from ...reduction.correlation import Markov
@@ -28,7 +28,6 @@ from .timelines import Layout
 
 #: The search's first point, its step and its range, all in artanh ρ.
 _START, _STEP, _LARGEST = 0.7, 0.35, 3.8
-_LOW_START = 0.35  #: as ρ, where the climb must come from below
 #: Beyond this the errors drift as a random walk does, and the bands have no more to learn of it.
 _DRIFTING = 2.0
 _LEAST_NUGGET, _RATIOS = 1e-4, (-16.0, 10.0)
@@ -92,17 +91,13 @@ def evidence_of(posterior: Posterior) -> float:
     return found
 
 
-def with_doubt(posterior: Posterior, correlation: Correlation, inner: WorkingRows) -> Posterior:
-    """Widen the covariance for the error in an estimated ρ, which a short series leaves large."""
+def doubtful(correlation: Correlation, inner: WorkingRows) -> WorkingRows | None:
+    """Whiten `inner` by a higher ρ, for the error in its estimate, unless that hardly matters."""
     steps = np.isfinite(correlation.layout.timeline.gaps).sum()
     shift = min(constants.DOUBT / (steps * (1 - correlation.rho**2)), constants.MOST_DOUBT)
-    if posterior.refit is None or posterior.best or shift < constants.LEAST_DOUBT:
-        return posterior
-    if (angle := np.arctanh(correlation.rho) + shift) > _DRIFTING:
-        return posterior
-    higher = replace(correlation, rho=float(np.tanh(angle))).working(inner)
-    cautious = posterior.refit(replace(posterior.problem, working=higher))
-    return replace(posterior, covariance=cautious.covariance)
+    if shift < constants.LEAST_DOUBT or (angle := np.arctanh(correlation.rho) + shift) > _DRIFTING:
+        return None
+    return replace(correlation, rho=float(np.tanh(angle))).working(inner)
 
 
 def flexible(problem: Problem, along: Sequence[Layout]) -> Problem:
@@ -169,22 +164,8 @@ def most_probable(problem: Problem, along: Sequence[Correlation], *, given: bool
 
     `problem` has independent errors. If ρ is `given`, it stays as it is.
     """
-    found = (_Evidence(problem).maximised(start, given) for start in along)
+    found = (Evidence(problem).maximised(start, given) for start in along)
     return max(found, key=lambda pair: pair[1])[0]
-
-
-def among_shapes(problem: Problem, held: Correlation) -> Correlation:
-    """Search on `problem`'s bases, with every shape of its curves counted in the evidence.
-
-    It climbs from independent errors, and gives `held` itself only if that is clearly likelier.
-    """
-    evidence = _Evidence(replace(problem, start=()), shapes=True)
-    none = Correlation(held.layout) if held.rho else held
-    rivals = [(none, evidence.of(none) + constants.CLEAR_GAIN)]
-    rivals.append(evidence.maximised(replace(none, rho=_LOW_START), given=False))
-    if held.rho:
-        rivals.append((held, _Evidence(problem, shapes=True).of(held) - constants.CLEAR_GAIN))
-    return max(rivals, key=lambda pair: pair[1])[0]
 
 
 def _unseen(fit: Hierarchy, independent: WorkingRows) -> float:
@@ -202,27 +183,21 @@ def _unseen(fit: Hierarchy, independent: WorkingRows) -> float:
     return constants.UNSEEN_COST * float(np.log(max(draft.sigma**2 / (seen + 1e-300), 1)))
 
 
-class _Evidence:
-    """The evidence for each correlation along one layout. Each fit starts where the last ended.
+class Evidence:
+    """The evidence for each correlation along one layout. Each fit starts where the last ended."""
 
-    With `shapes` all start from the first, as a curve that a strong ρ has flattened stays flat.
-    """
-
-    def __init__(self, problem: Problem, shapes: bool = False) -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem, self.start, self.splits = problem, problem.start, dict[Any, Any]()
-        self.shapes = shapes
 
     def of(self, correlation: Correlation) -> float:
         working = correlation.working(self.problem.working, self.splits)
         problem = replace(self.problem, working=working)
         fit = Hierarchy.fit(problem, hyperprior_for(problem), self.start)
-        if not (self.shapes and self.start):
-            self.start = fit.start
+        self.start = fit.start
         problem = fit.problem
         self.problem = replace(self.problem, design=problem.design)
         weights = problem.statistic.log_weights * problem.dof / (2 * problem.nobs)
         found = log_evidence(problem, fit.log_evidence + weights) or 0.0
-        found += shape_gain(fit) if self.shapes else 0.0
         return found - _unseen(fit, self.problem.working) if correlation.rho > 0.5 else found
 
     def maximised(self, start: Correlation, given: bool) -> tuple[Correlation, float]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
-from scipy.special import expit, log_softmax
+from scipy.special import expit, log_softmax, logit
 
 from grshrink_bases.basis import Shape
 from grshrink_bases.blocks import FloatArray
@@ -37,8 +37,6 @@ class AveragedPrior(NamedTuple):
     #: (m, k) what that prior's posterior lacks: the spread between the means that were averaged,
     #: and what straightening the curve took away.
     omitted: FloatArray
-    gain: float  #: the log evidence of all the shapes together, less the fitted prior's
-    cyclic: float  #: the weight of the shapes that have a fast cycle
 
 
 class _Rival(NamedTuple):
@@ -90,7 +88,7 @@ def average(
     log_bent = logs.max() + np.log(weights.sum() / np.exp(log_odds).sum())
     weights[0] += _LEAST_WEIGHT
     weights /= weights.sum()
-    gate = _gate(log_bent - straight)
+    gate = _gate(log_bent - straight, constants.GATE_MIDPOINT)
 
     # Posteriors this sharp cannot be turned back into a prior, so the priors are averaged.
     sharp = signal.trace() > _SHARP
@@ -102,16 +100,39 @@ def average(
     prior = root * gate**0.5 if sharp else _prior_root(root * gate**0.5, cavity.precision)
     if failed or prior is None:
         return None
-    scales, gain = fit.scales[columns, None], float(log_bent - own)
-    cyclic = float(weights[1:] @ [shape.screened for shape in shapes])
+    scales = fit.scales[columns, None]
     if sharp:
-        return AveragedPrior(scales * prior, root[:, :0], gain, cyclic)
+        return AveragedPrior(scales * prior, root[:, :0])
     means = np.column_stack([fit.mean[columns], *(rival.mean for rival in rivals)])
     between = [(means - gate * means @ weights[:, None]) * np.sqrt(weights)]
     between += [weight**0.5 * r.spread for weight, r in zip(weights[1:], rivals, strict=True)]
     spread = np.hstack(between) * (gate / likelihood.variance(fit.squares)) ** 0.5
     omitted = _shortened(np.hstack([root * (1 - gate) ** 0.5, spread]), root)
-    return AveragedPrior(scales * prior, scales * omitted, gain, cyclic)
+    return AveragedPrior(scales * prior, scales * omitted)
+
+
+def doubted(
+    fit: Conditional, likelihood: Likelihood, columns: slice, probability: float
+) -> AveragedPrior | None:
+    """Allow for the chance that `columns` have no effect, beside their `probability`.
+
+    A gate keeps an unlikely cycle from rippling a line. The covariance is the squared error that
+    is expected of what it lets through.
+    """
+    gate, cavity = cycle_share(probability), Cavity.of(fit, columns)
+    root, failed = lapack.dpotrf(fit.covariance[columns, columns], lower=1)
+    prior = None if failed or cavity is None else _prior_root(root * gate**0.5, cavity.precision)
+    if prior is None:
+        return None
+    missed = probability * (1 - gate) ** 2 + (1 - probability) * gate**2
+    mean = fit.mean[columns, None] * (missed / likelihood.variance(fit.squares)) ** 0.5
+    omitted = _shortened(np.hstack([root * max(probability - gate, 0) ** 0.5, mean]), root)
+    return AveragedPrior(fit.scales[columns, None] * prior, fit.scales[columns, None] * omitted)
+
+
+def cycle_share(probability: float) -> float:
+    """Give the share of its height that a cycle of this `probability` keeps."""
+    return _gate(logit(probability), constants.CYCLE_MIDPOINT)
 
 
 def _shortened(added: FloatArray, root: FloatArray) -> FloatArray:
@@ -132,12 +153,12 @@ def _promising(shapes: Sequence[Shape], moments: FloatArray) -> list[Shape]:
     return [shape for shape in shapes if not shape.screened] + [screened[j] for j in best]
 
 
-def _gate(log_bayes_factor: float) -> float:
+def _gate(log_bayes_factor: float, midpoint: float) -> float:
     """Give the share of its bends that a curve keeps, given the evidence for them.
 
     An average over levels never reaches zero, so without this a line would cost 1.6 edf.
     """
-    log_odds = log_bayes_factor - np.log(constants.GATE_MIDPOINT)
+    log_odds = log_bayes_factor - np.log(midpoint)
     return max(float(expit(constants.GATE_POWER * log_odds)), _LEAST_WEIGHT)
 
 

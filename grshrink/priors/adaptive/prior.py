@@ -28,7 +28,7 @@ from ..base import Counterpart, Prior
 from ..normal.growth import fit_growing
 from ..normal.hierarchy import Hierarchy, Hyperprior
 from ..ridge import ridge_scale
-from .averaging import AveragedPrior, average
+from .averaging import AveragedPrior, average, doubted
 from .root import PriorRoot
 from .selection import ColumnVariances, select
 
@@ -123,7 +123,6 @@ class Adaptive(Prior):
                 log_evidence=log_evidence,
                 variances=fit.variances,
                 start=fit.start,
-                cyclic=max((each.cyclic for _, each in averages), default=0.0),
                 notes=notes,
             )
         )
@@ -237,20 +236,18 @@ def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, ColumnVariances | No
 
 
 def _averages(fit: Hierarchy) -> tuple[tuple[slice, AveragedPrior], ...]:
-    """Give the columns of each curve's knots, and their prior averaged over its shapes."""
+    """Average the prior of each curve's knots over its shapes, and a cycle's with its absence."""
     mode, found = fit.mode, []
     for group, columns, theta in fit.members:
-        basis = fit.problem.design.terms[group.term].basis
+        basis, result = fit.problem.design.terms[group.term].basis, None
         if group.role.rough and basis and basis.shapes:
             occam = mode.log_occam(theta)
-            if result := average(mode.conditional, fit.likelihood, columns, occam, basis.shapes):
-                found.append((group.columns, result))
+            result = average(mode.conditional, fit.likelihood, columns, occam, basis.shapes)
+        elif group.probability < 1:
+            result = doubted(mode.conditional, fit.likelihood, columns, group.probability)
+        if result:
+            found.append((group.columns, result))
     return tuple(found)
-
-
-def shape_gain(fit: Hierarchy) -> float:
-    """Say what the curves' other shapes add to the log evidence."""
-    return sum(each.gain for _, each in _averages(fit))
 
 
 def _cautious_variances(fit: Hierarchy, selection: ColumnVariances | None) -> FloatArray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from grshrink_bases import Basis
 from grshrink_bases.blocks import RUN, FloatArray, Mask
+from grshrink_bases.constants import CYCLE_KNOTS
 from grshrink_bases.smooth import band_of
 from grshrink_formulas import Design
 
@@ -81,7 +82,7 @@ def smooth_width(design: Design) -> int:
     return sum(term.width for term in design.terms if term.basis)
 
 
-def _pays(design: Design, added: FloatArray | float, gain: FloatArray | float) -> Mask:
+def pays(design: Design, added: FloatArray | float, gain: FloatArray | float) -> Mask:
     """Whether `added` columns are worth this expected `gain` in log evidence.
 
     Each slows every later step, and the more so the more there are.
@@ -94,7 +95,7 @@ def _has_paid(fit: Hierarchy, wider: Hierarchy) -> bool:
     """Whether to keep a growth. A cheap one stays, as the later steps may make use of it."""
     design, width = fit.problem.design, smooth_width(wider.problem.design)
     gain = wider.log_evidence - fit.log_evidence
-    return width < constants.CHEAP_WIDTH or bool(_pays(design, width - smooth_width(design), gain))
+    return width < constants.CHEAP_WIDTH or bool(pays(design, width - smooth_width(design), gain))
 
 
 def _strained(fit: Hierarchy) -> dict[int, Basis]:
@@ -118,8 +119,8 @@ def _strained(fit: Hierarchy) -> dict[int, Basis]:
             strains.setdefault(group.term, []).append(_finest_signal(conditional, columns) / noise)
     for at, each in strains.items():
         width, growth = design.terms[at].width, 0.0
-        if max(each) > constants.STRAIN[0] and _pays(design, width, sum(each)):
-            twice = max(each) > constants.STRAIN[1] and _pays(
+        if max(each) > constants.STRAIN[0] and pays(design, width, sum(each)):
+            twice = max(each) > constants.STRAIN[1] and pays(
                 design, 3 * width, sum(each) * constants.SECOND_GAIN
             )
             growth = _TWICE if twice else _ONCE
@@ -149,8 +150,8 @@ def _missed_detail(posterior: Posterior) -> tuple[dict[int, float], bool]:
     widths, copies = np.array([(term.width // term.copies, term.copies) for term in terms]).T
     for_bins = np.minimum(constants.PER_BIN * detail.bins, constants.BIN_GROWTH * (widths - RUN))
     cycles = np.maximum(detail.cycles, band_of(detail.cycles * 1.0))  # its band must be resolved
-    needed = np.array([for_bins, constants.PER_CYCLE * cycles])
-    needed *= _pays(design, np.maximum(needed - widths, widths) * copies, detail.gains)
+    needed = np.array([for_bins, CYCLE_KNOTS * cycles])
+    needed *= pays(design, np.maximum(needed - widths, widths) * copies, detail.gains)
     least = np.maximum(_ONCE * widths, (constants.SMALL_WIDTH - whole(design).width) / copies)
     wanted = np.maximum(needed.max(axis=0), least) * needed.any(axis=0)
     return dict(zip(detail.positions, wanted.tolist(), strict=True)), bool(needed[1].any())

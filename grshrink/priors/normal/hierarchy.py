@@ -235,5 +235,6 @@ def _layout(
             rough = (4 * np.log(bends) - constants.KNOTS_LEVEL) / hyperprior.level_sd
             start[theta.start] = max(level, rough)
         if hyperprior.profile:
-            features[columns, theta.start + 1 : theta.stop] = hyperprior.profile * group.features
+            freedom = hyperprior.profile if group.role.rough else 1.0
+            features[columns, theta.start + 1 : theta.stop] = freedom * group.features
     return tuple(members), features, start

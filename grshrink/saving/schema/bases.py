@@ -14,12 +14,14 @@ from grshrink_bases import (
     ThinPlate,
 )
 from grshrink_bases.axis import Axis, Warp
+from grshrink_bases.cycles import Cycle
 
 RECORDS: dict[str, tuple[type, str]] = {
     "Cubic": (Cubic, "limits k knots bounds sites powers"),
     "ThinPlate": (ThinPlate, "limits k knots bounds sites powers"),
-    "Smooth": (Smooth, "limits k breaks axes"),
-    "Constrained": (Constrained, "limits k breaks axes shape"),
+    "Smooth": (Smooth, "limits k breaks axes cycles trend_breaks"),
+    "Constrained": (Constrained, "limits k breaks axes cycles trend_breaks shape"),
+    "Cycle": (Cycle, "repeats probability"),
     "Axis": (Axis, "ends closed_ends warp size uneven"),
     "Warp": (Warp, "centre width"),
     "Periodic": (Periodic, "limits period k intervals origin phases"),
