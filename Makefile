@@ -6,8 +6,8 @@ INSTALL := $(RUN) -m pip install --quiet --disable-pip-version-check
 # A benchmark is a module, or a module and one of its parts. The races are timed, so each runs alone.
 RACES := speed tables_speed scaling paths interfaces process families_speed shapes cluster \
 	mixed.speed bma dirichlet.speed dirichlet.jags
-SCORES := limits noise inference_bands inference_tests accuracy inference_errors forecasts families \
-	inference_coefficients mixed.size mixed.coverage mixed.curves mixed.tables interactions \
+SCORES := limits noise inference_bands inference_tests accuracy inference_errors series forecasts \
+	families inference_coefficients mixed.size mixed.coverage mixed.curves mixed.tables interactions \
 	differences nested ablation priors terms dirichlet.linear dirichlet.others \
 	dirichlet.curves paper figures
 

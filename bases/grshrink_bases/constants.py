@@ -72,9 +72,11 @@ CYCLE_COSINES = 12
 #: The drift over the range as a share of the height, and the sd of the log of its square: wide,
 #: since seasons keep time and sunspots do not.
 CYCLE_DRIFT, CYCLE_DRIFT_SD = 0.2, 2.5
-#: A curve with a cycle has this many columns or more, for the harmonics' sake. Its bends stay
+#: A curve with a cycle has this many intervals or more, for the harmonics' sake. Its bends stay
 #: as few until they need to grow, however many knots the cycle takes.
-TREND_WIDTH = 60
+TREND_INTERVALS = 64
+#: The intervals that each plain overtone adds to a period.
+OVERTONE_KNOTS = 3
 
 # Periodic curves, s(x, period=).
 

@@ -56,20 +56,21 @@ class Smooth(BSplineBasis):
     def refined(self) -> Self | None:
         if self.k is not None or self._values is None:
             return None
-        intervals = min(2 * (len(self.breaks) - 1), c.MAX_INTERVALS)
-        finer = replace(self, breaks=self.axes[0].breaks(self._values, intervals), trend_breaks=())
+        finer = replace(self, breaks=self._at_least(2 * (len(self.breaks) - 1)), trend_breaks=())
         return finer if finer.width > self.width else None
 
-    def holding(self, cycle: Cycle) -> Self:
-        """Add a cycle to the prior, and the knots that it needs."""
-        trend = self.trend._widened(c.TREND_WIDTH)
-        fine = (trend if trend.width > self.width else self)._widened(c.CYCLE_KNOTS * cycle.repeats)
-        cycles = *self.cycles, cycle
-        return replace(self, breaks=fine.breaks, cycles=cycles, trend_breaks=trend.breaks)
+    def holding(self, cycle: Cycle, overtones: int = 0) -> Self:
+        """Add a cycle to the prior, and the knots that it needs with so many `overtones`."""
+        trend = self.trend._at_least(c.TREND_INTERVALS)
+        knots = cycle.repeats * (c.CYCLE_KNOTS + c.OVERTONE_KNOTS * overtones)
+        breaks = self._at_least(max(int(knots) + 1, c.TREND_INTERVALS))
+        return replace(self, breaks=breaks, cycles=(*self.cycles, cycle), trend_breaks=trend)
 
-    def _widened(self, width: float) -> "Smooth":
-        finer = self.refined() if self.width < width else None
-        return finer._widened(width) if finer else self
+    def _at_least(self, intervals: int) -> tuple[float, ...]:
+        """Give breaks for so many `intervals`, as far as the values allow, or keep finer ones."""
+        if self._values is None or intervals < len(self.breaks):
+            return self.breaks
+        return self.axes[0].breaks(self._values, min(intervals, c.MAX_INTERVALS))
 
     @cached_property
     def trend(self) -> "Smooth":

@@ -147,7 +147,8 @@ class _Settler(NamedTuple):
             stiff, found = cyclic
             settler = self._replace(problem=replace(self.problem, design=stiff.design))
             # A season that all the series share may have passed for an error that they share.
-            if others := [each for each in starts if each.layout is not found.layout]:
+            others = [each for each in starts if each.layout is not found.layout]
+            if others and cycles.likely(stiff.design):
                 found = search.most_probable(stiff, [found, *others], given=given)
         fit = settler.fitted(current.correlated(found))
         grew = smooth_width(fit.posterior.problem.design) > smooth_width(stiff.design)

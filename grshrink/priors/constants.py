@@ -160,7 +160,7 @@ VARIANCE_POWER, UNWEIGHTED_GAIN = 0.5, 1.1
 # Series
 
 #: The gain in log evidence for which independence is given up.
-CLEAR_GAIN = 4.0
+CLEAR_GAIN = 2.0
 #: A correlation below this is tested again once the variance and the bases are known.
 WEAK_CORRELATION = 0.5
 #: So is one whose innovations have this share of their variance at one frequency, or signs with
@@ -191,16 +191,19 @@ PANEL_SHARE = 0.9
 #: A curve of time holds at most this many cycles, each with at least the second number of periods.
 #: Its bends can follow fewer.
 MOST_CYCLES, FEWEST_REPEATS = 3, 2.5
+#: The first is sought beside a trend of this many B-splines, which cannot follow so many periods.
+STIFF_SPLINES = 7
 #: The prior log odds of a cycle are this, less the log of its number of periods. Summed over the
 #: periods, a series is then about as likely to have one as not.
 CYCLE_ODDS = -1.0
 #: A period is fitted if those odds and its power in the periodogram add up to this, as they do by
 #: chance in one series of four. It is kept unless its probability is below the second number.
 PROMISING, UNLIKELY = 2.0, 0.1
-#: An overtone's power counts for a period in so far as it passes this. The period's own must too.
-OVERTONE_COST = 3.0
+#: An overtone's power counts for a period in so far as it passes this, and for at most the second
+#: number times as much as the period's own does. A multiple of the true period would otherwise win.
+OVERTONE_COST, OVERTONE_CAP = 3.0, 2.0
 #: Within this many periods of a known cycle or season, a peak is only that one's drift.
-SAME_CYCLE = 2.0
+SAME_CYCLE = 2
 #: Power is measured against its median over this many periods on either side, where that is high.
 #: Errors that are not quite AR(1) give the periodogram broad humps, which are no cycles.
 BACKGROUND = 20

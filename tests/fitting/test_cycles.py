@@ -17,7 +17,7 @@ def autoregressive(n, rho, seed):
 
 def periods(results):
     notes = results.record.notes.get("Cycle", "").split("about ")[1:]
-    return sorted(float(each.split()[0].rstrip(";")) for each in notes)
+    return sorted(float(each.split()[0]) for each in notes)
 
 
 def covered(results, mean):
@@ -164,3 +164,19 @@ def test_a_fit_with_a_cycle_is_saved_whole(seasonal, tmp_path):
     loaded, new = grshrink.load(tmp_path / "fit"), {"t": np.arange(-10, 300, 0.7)}
     pd.testing.assert_frame_equal(*(e.get_prediction(new).summary_frame() for e in (fit, loaded)))
     assert periods(loaded) == periods(fit) != []
+
+
+def test_a_multiple_of_the_period_is_not_reported_in_its_place():
+    t = np.arange(240)
+    draws = (2 * np.sin(2 * np.pi * t / 23) + autoregressive(240, 0.6, seed) for seed in range(20))
+    fits = (GRShrink.from_formula("y ~ s(t)", {"t": t, "y": y}).fit(ar1=0.2) for y in draws)
+    assert all(min(abs(np.array(periods(each)) - 23)) < 0.5 for each in fits)
+
+
+def test_a_sine_with_almost_no_noise_has_one_cycle():
+    t = np.arange(240)
+    mean = np.sin(2 * np.pi * t / 23)
+    data = {"t": t, "y": mean + 1e-5 * autoregressive(240, 0.6, seed=0)}
+    fit = GRShrink.from_formula("y ~ s(t)", data).fit()
+    assert periods(fit) == pytest.approx([23], abs=0.2)
+    assert_allclose(fit.fittedvalues, mean, atol=1e-3)

@@ -8,13 +8,16 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from grshrink import DataError
+from grshrink import DataError, GRShrink
 
 from .inputs import FRAME, N, assert_same_fit, fit
 
 
 @pytest.mark.parametrize("term", ["s(t)", "t", "cubic(t):g", "center(t)", "s(t, period='year')"])
 def test_times_are_elapsed_days_in_any_unit_or_zone(term):
+    def fit(formula, data):  # these uneven days could be a series only as dates
+        return GRShrink.from_formula(formula, data).fit(ar1=None)
+
     seconds = np.round(FRAME.x * 3e7) - np.round(FRAME.x * 3e7).min()
     durations = pd.to_timedelta(seconds, unit="s")
     dates = pd.Timestamp("2020-03-01", tz="Europe/Paris") + durations
