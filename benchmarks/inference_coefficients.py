@@ -11,6 +11,14 @@ from grshrink import GRShrink, priors
 
 REPLICATES = 300
 EFFECTS = (0, 1, 1.5, 2, 2.5, 3, 4, 6)
+WIDE = (
+    (50, 200, 5, 2),
+    (50, 200, 5, 0.5),
+    (100, 200, 20, 0.5),
+    (100, 300, 10, 0.3),
+    (60, 1000, 10, 1),
+)
+WIDE_REPLICATES = 50
 
 GAM = """
 fit <- mgcv::gam(y ~ treat + s(x), data = data, method = "REML")
@@ -37,6 +45,23 @@ def shrunk_rows():
     for prior in priors.NAMED:
         if prior != "adaptive":
             yield shrunk_row(prior, 10, 50 if prior == "dp" else REPLICATES)
+
+
+def wide_rows():
+    """Cover the real effects, the zeros and a new row's mean, with more columns than rows."""
+    for n, p, real, size in WIDE:
+        found, effects = [], np.where(np.arange(p) < real, size, 0.0)
+        for replicate in range(WIDE_REPLICATES):
+            rng = generator("wide", replicate)
+            X, new = rng.normal(size=(2, n, p))
+            results = GRShrink(X @ effects + rng.normal(size=n), X).fit()
+            intervals = results.conf_int().T, results.get_prediction(new).conf_int().T
+            single, mean = (
+                (low <= truth) & (truth <= high)
+                for (low, high), truth in zip(intervals, (effects, new @ effects), strict=True)
+            )
+            found.append([single[:real].mean(), single[real:].mean(), mean.mean()])
+        yield n, p, f"{real} of {size}", *(100 * np.mean(found, axis=0)).round(1)
 
 
 def unshrunk_row(name, curve, share, noise, t=0):
@@ -81,3 +106,4 @@ if __name__ == "__main__":
     show(["prior", "columns", *(f"t = {t}" for t in EFFECTS)], shrunk_rows())
     show(["treatment", "covered", "by mgcv", "given a control"], unshrunk_rows())
     show(["Lalonde", "prior", "treat", "se", "lower", "upper", "p-value"], lalonde_rows())
+    show(["rows", "columns", "real effects", "those covered", "zeros", "means"], wide_rows())

@@ -38,21 +38,27 @@ class Covariance:
     deflation: FloatArray | None = None  #: (p, j)
     #: What is unknown of random effects once all the other coefficients are known.
     levels: SparseRoot | None = None
+    #: (p,) more variance for each coefficient, as any one may be far larger than it looks. Not all
+    #: can be, so it counts for coefficients and effects, and not for whole rows.
+    singly: FloatArray | None = None
 
     def scaled(self, scales: FloatArray) -> "Covariance":
         """Give the covariance of the coefficients times `scales` (p,)."""
         column, levels = scales[:, None], self.levels and self.levels.scaled(scales)
+        singly = None if self.singly is None else self.singly * scales**2
         if self.diagonal is None or self.deflation is None:
-            return Covariance(self.root * column, levels=levels)
+            return Covariance(self.root * column, levels=levels, singly=singly)
         diagonal = self.diagonal * scales**2
-        return Covariance(self.root * column, diagonal, self.deflation * column, levels)
+        return Covariance(self.root * column, diagonal, self.deflation * column, levels, singly)
 
     def of_some(self, chosen: IntArray) -> "Covariance":
         """Give the covariance of the `chosen` coefficients."""
+        diagonal, deflation, singly = (
+            None if each is None else each[chosen]
+            for each in (self.diagonal, self.deflation, self.singly)
+        )
         levels = self.levels and self.levels.of_some(chosen)
-        if self.diagonal is None or self.deflation is None:
-            return Covariance(self.root[chosen], levels=levels)
-        return Covariance(self.root[chosen], self.diagonal[chosen], self.deflation[chosen], levels)
+        return Covariance(self.root[chosen], diagonal, deflation, levels, singly)
 
     def moved(self, kept: FloatArray, first: int, weights: FloatArray) -> "Covariance":
         """Scale the coefficients by `kept`, and add to the `first` their sum under `weights`.
@@ -99,12 +105,13 @@ class Covariance:
         yield 1, self.root
         if self.levels and linear(self.levels.sample(1, np.random.default_rng(0))).any():
             yield from ((1, factor) for factor in self.levels.factors(levelwise=levelwise))
-        if self.diagonal is not None and self.deflation is not None:
-            uninformed = np.flatnonzero(self.diagonal)
+        if parts := [each for each in (self.diagonal, self.singly) if each is not None]:
+            uninformed = np.flatnonzero(diagonal := np.sum(parts, axis=0))
             for batch in np.split(uninformed, range(_BATCH, len(uninformed), _BATCH)):
-                factor = np.zeros((len(self.diagonal), len(batch)))
-                factor[batch, np.arange(len(batch))] = np.sqrt(self.diagonal[batch])
+                factor = np.zeros((len(diagonal), len(batch)))
+                factor[batch, np.arange(len(batch))] = np.sqrt(diagonal[batch])
                 yield 1, factor
+        if self.deflation is not None:
             yield -1, self.deflation
 
     def matrix(self, linear: Linear) -> FloatArray:
@@ -137,6 +144,10 @@ class Covariance:
         rows = dense_all(blocks)
         uninformed = rows**2 @ self.diagonal - squared_lengths(rows @ self.deflation)
         return np.asarray(total + np.maximum(uninformed, 0))
+
+    def of_effects(self, rows: FloatArray) -> FloatArray:
+        """As `of_rows`, for `rows` that each ask about one term or variable."""
+        return self.of_rows(rows) + (0 if self.singly is None else rows**2 @ self.singly)
 
     def row_sampler(
         self, size: int, rng: np.random.Generator

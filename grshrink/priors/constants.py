@@ -114,6 +114,9 @@ NOISE_DOF = 20
 #: The chance that clean data are taken to have a changing variance; also wild rows; also errors
 #: of another shape than the normal.
 FALSE_ALARM = 0.003
+#: The variance may go by the fitted mean only if the rows' own errors are under this share of it.
+#: With more columns than rows, half of clean tables would otherwise seem to have a changing one.
+ECHO = 0.25
 #: Once the variance is known to change, a variable joins its model at this p-value.
 ADMITTED = 0.05
 #: The variance has at most this many variables beside the fitted mean: those that it most clearly

@@ -115,10 +115,11 @@ class Widening:
     def covariance(self, covariance: Covariance, sigma: float) -> Covariance:
         """Widen a covariance. No row sees its `diagonal` part, so no effect moves with that."""
         root, levels = self.root(triangular(covariance.root.T).T), self.levels.times(sigma)
-        if covariance.diagonal is None or covariance.deflation is None:
-            return Covariance(root, levels=levels)
-        diagonal, deflation = self.joined(covariance.diagonal), self.joined(covariance.deflation)
-        return Covariance(root, diagonal, deflation, levels)
+        diagonal, deflation, singly = (
+            None if each is None else self.joined(each)
+            for each in (covariance.diagonal, covariance.deflation, covariance.singly)
+        )
+        return Covariance(root, diagonal, deflation, levels, singly)
 
     def narrowed(self, covariance: Covariance) -> Covariance:
         """Undo `covariance`."""

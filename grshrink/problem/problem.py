@@ -269,10 +269,12 @@ class Problem:
 
     def _lift_covariance(self, covariance: Covariance) -> Covariance:
         """Lift a covariance, keeping as a diagonal what lies on the plain columns alone."""
-        root = self.lift(covariance.root)
+        root, coding, singly = self.lift(covariance.root), self.shrunk_columns.coding, None
+        if covariance.singly is not None:
+            singly = np.zeros(len(root))
+            singly[coding.plain] = (covariance.singly * coding.scales**2)[: len(coding.plain)]
         if covariance.diagonal is None or covariance.deflation is None:
-            return Covariance(root)
-        coding = self.shrunk_columns.coding
+            return Covariance(root, singly=singly)
         plain, width = len(coding.plain), len(covariance.diagonal)
         deviations = np.sqrt(covariance.diagonal)[:, None]
         seen = covariance.deflation / np.where(deviations > 0, deviations, 1)
@@ -290,7 +292,10 @@ class Problem:
         own = deviations[:plain] * coding.scales[:plain, None]
         diagonal[coding.plain], deflation[coding.plain] = own[:, 0] ** 2, own * turn[:plain]
         return Covariance(
-            np.hstack([root, self.lift(deviations * uninformed)]), diagonal, deflation
+            np.hstack([root, self.lift(deviations * uninformed)]),
+            diagonal,
+            deflation,
+            singly=singly,
         )
 
     def _components(self, estimate: Estimate) -> Components:

@@ -215,9 +215,9 @@ def summarise(
 ) -> FloatArray:
     """Summarise ``columns @ coefficients[chosen]``, plus a forecast's miss of variance `added`."""
     effect = columns @ record.mean[chosen]
-    se = np.sqrt(record.covariance.of_some(chosen).of_rows(columns) + added)
+    se = np.sqrt(record.covariance.of_some(chosen).of_effects(columns) + added)
     wide = record.for_whole_curves()
-    wide_se = np.sqrt(wide.covariance.of_some(chosen).of_rows(columns) + added)
+    wide_se = np.sqrt(wide.covariance.of_some(chosen).of_effects(columns) + added)
     if wide.covariance.levels:  # draws of every level would take far more than these need
         wide = replace(wide, mean=wide.mean[chosen], covariance=wide.covariance.of_some(chosen))
         chosen = np.arange(len(chosen))

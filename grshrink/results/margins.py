@@ -62,7 +62,7 @@ def marginal_effects(
                     sums.append(_average(record, change, rows))
     stacked = np.array(sums)
     effects, misses, gradients = stacked[:, 0], stacked[:, 1], stacked[:, 2:]
-    linear, se = partial(np.matmul, gradients), np.sqrt(record.covariance.of_rows(gradients))
+    linear, se = partial(np.matmul, gradients), np.sqrt(record.covariance.of_effects(gradients))
     if record.draws is None or (np.abs(misses) > 1e-3 * se).any():
         marginals = Marginals(effects, np.hypot(se, misses), record.dof(linear))
     else:

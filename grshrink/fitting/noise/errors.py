@@ -30,6 +30,13 @@ class Errors(NamedTuple):
         """The `values` of the `informed` rows, and zero for the others."""
         return self.values * self.informed
 
+    @property
+    def echo(self) -> float:
+        """The share of the fitted values' variance that comes from each row's own error."""
+        assert self.table.response is not None
+        own = (self.left_out - self.table.response + self.mean) * self.informed
+        return float(own.var() / (self.mean.var() or 1))
+
     @classmethod
     def of(
         cls,

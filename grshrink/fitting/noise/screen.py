@@ -93,8 +93,10 @@ def screened(
         return None
     sizes = (sizes - sizes.mean()) / (sizes.std() * redundancy**0.5)
     candidates = _candidates(design, table, errors.table.offset is not None)
+    if errors.echo > constants.ECHO:  # the extreme fitted values would be the large errors' own
+        candidates.pop(FITTED, None)
     pvalues = dict(zip(candidates, _pvalues(sizes, [*candidates.values()], table), strict=True))
-    if min(pvalues.values()) > constants.FALSE_ALARM / len(pvalues):
+    if not pvalues or min(pvalues.values()) > constants.FALSE_ALARM / len(pvalues):
         return None
     terms: list[Term] = [InterceptTerm("Intercept")]
     bar = constants.ADMITTED / max(len(pvalues) / 20, 1)

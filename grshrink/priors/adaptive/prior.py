@@ -30,7 +30,7 @@ from ..normal.hierarchy import Hierarchy, Hyperprior
 from ..ridge import ridge_scale
 from .averaging import AveragedPrior, average, doubted
 from .root import PriorRoot
-from .selection import ColumnVariances, select
+from .selection import ColumnVariances, select, shared
 
 
 @dataclass(frozen=True)
@@ -108,10 +108,16 @@ class Adaptive(Prior):
         estimate = self._estimate(fit, prior, sigma)
 
         covariance = estimate.covariance
-        if (extra := _cautious_variances(fit, selection)).any():
+        extra, caution = _cautious_variances(fit, selection)
+        if extra.any():
             wider = prior._replace(scales=np.sqrt(fit.variances + extra))
             cautious = self._estimate(fit, wider, estimate.sigma)
             covariance = cautious.covariance.widened((cautious.mean - estimate.mean)[:, None])
+        if selection and caution < constants.CAUTION:  # what the rows cannot afford all together
+            singly = np.zeros(len(extra))
+            whole, afforded = map(selection.expected_misses, (constants.CAUTION, caution))
+            singly[fit.pooled] = whole - afforded
+            covariance = replace(covariance, singly=singly)
         omitted, first = np.zeros((len(extra), sum(a.omitted.shape[1] for _, a in averages))), 0
         for columns, each in averages:
             place = slice(first, first := first + each.omitted.shape[1])
@@ -225,7 +231,7 @@ def _with_own_variances(fit: Hierarchy) -> tuple[Hierarchy, ColumnVariances | No
     selection = select(X, y, fit.likelihood, fit.variances[pooled[0]])
     if selection is None:
         text = "The plain columns' own variances did not converge, so they share one."
-        return fit, None, {"Convergence": text}
+        return fit, shared(X, y, fit.likelihood, fit.variances[pooled[0]]), {"Convergence": text}
     if fit.members:
         fit = Hierarchy.fit(problem, hyperprior_for(problem), fit.start, selection.variances)
     else:
@@ -250,10 +256,13 @@ def _averages(fit: Hierarchy) -> tuple[tuple[slice, AveragedPrior], ...]:
     return tuple(found)
 
 
-def _cautious_variances(fit: Hierarchy, selection: ColumnVariances | None) -> FloatArray:
+def _cautious_variances(
+    fit: Hierarchy, selection: ColumnVariances | None
+) -> tuple[FloatArray, float]:
     """Give the prior variance to add, for intervals only, to shrunk plain columns and factors.
 
-    A variance fitted to a weak effect is small, and would make that effect look precisely zero.
+    A variance fitted to a weak effect is small, and would make that effect look precisely zero. The
+    second answer is the addition in squared standard errors.
     """
     problem, conditional = fit.problem, fit.mode.conditional
     extra = np.zeros(len(fit.variances))
@@ -264,4 +273,5 @@ def _cautious_variances(fit: Hierarchy, selection: ColumnVariances | None) -> Fl
             extra[group.columns] = fit.variances[group.columns] * max(1 - edf, 0) / edf
     # With far more columns than rows, the additions are together worth no more than the noise.
     rows = problem.dof / max(int(np.count_nonzero(extra)), 1)
-    return extra * min(constants.CAUTION, rows * (1 + 2 * rows))
+    caution = min(constants.CAUTION, rows * (1 + 2 * rows))
+    return extra * caution, caution

@@ -40,7 +40,14 @@ class ColumnVariances(NamedTuple):
 
     variances: FloatArray  #: (p,)
     precisions: FloatArray  #: (p,) of each coefficient's estimate, with the others shrunk
+    estimates: FloatArray  #: (p,) those estimates
     sigma: float
+
+    def expected_misses(self, caution: float) -> FloatArray:
+        """Give each mean's squared error, under a prior wider by `caution` squared errors."""
+        ratios = self.variances * self.precisions
+        kept, wider = (1 - 1 / (1 + ratios + each) for each in (0, caution))
+        return wider * self.sigma**2 / self.precisions + ((wider - kept) * self.estimates) ** 2
 
 
 @dataclass(frozen=True)
@@ -111,6 +118,19 @@ def select(
     return None
 
 
+def shared(
+    X: FloatArray, y: FloatArray, likelihood: Likelihood, common: float
+) -> ColumnVariances | None:
+    """Leave the columns their `common` variance. None if rounding hides their estimates."""
+    variances = np.full(X.shape[1], common)
+    mean, edf, rest = _solve(Regression(X, y, likelihood), variances, y)
+    if not (edf.min() > 0 and rest.min() > 0):
+        return None
+    residuals = y - X @ mean
+    noise = likelihood.variance(float(residuals @ residuals + mean @ mean / common))
+    return ColumnVariances(variances, edf / rest / common, mean / edf, noise**0.5)
+
+
 def _propagate(
     regression: Regression, prior: Callable[[float], _Prior], length: float, common: float
 ) -> ColumnVariances | None:
@@ -138,7 +158,8 @@ def _propagate(
         shrinkage, complement, variance = prior(max(top, _MOST_LOG)).moments(precisions, t_squared)
         move = (shrinkage * estimates - mean) * np.sqrt(precisions / noise)
         if np.abs(move).max() < _TOLERANCE and abs(fresh / noise - 1) < 10 * _TOLERANCE:
-            return ColumnVariances(shrinkage / complement / precisions, precisions, noise**0.5)
+            variances = shrinkage / complement / precisions
+            return ColumnVariances(variances, precisions, estimates, noise**0.5)
         step = step * 0.6 if move @ last_move < 0 else step * 1.1
         step, last_move = min(max(step, _SHORTEST_STEP), _LONGEST_STEP), move
         # A posterior wider than the data alone would leave has no normal site: stop halfway.

@@ -30,7 +30,7 @@ RECORDS: dict[str, tuple[type, str]] = {
         unshrunk_dof sample by_level""",
     ),
     "Sample": (Sample, "moments placement"),
-    "Covariance": (Covariance, "root diagonal deflation levels"),
+    "Covariance": (Covariance, "root diagonal deflation levels singly"),
     "Components": (Components, "eigenvalue t edf sd term shrunk"),
 }
 
