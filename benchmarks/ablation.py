@@ -28,7 +28,7 @@ WITHOUT = {
     "Growing the basis": (patch.object(constants, "MAX_PASSES", 0), {}),
     "The scan of the residuals": (patch.object(constants, "SCAN_ROWS", np.inf), {}),
     "Averaging over shapes": (patch.object(prior, "average", lambda *_: None), {}),
-    "The gate": (patch.object(averaging, "_gate", lambda _: 1.0), {}),
+    "The gate": (patch.object(averaging, "_gate", lambda *_: 1.0), {}),
     "The Beta step": (nullcontext(), {"prior": priors.Adaptive(concentration=1e4)}),
     "Holding faint components": (patch.object(constants, "FAINT", 1e-9), {}),
 }

@@ -65,7 +65,7 @@ OVERTONE = 0.2
 #: Its most harmonics, and the intervals that a period of any but the first needs: five fit a year
 #: of months.
 CYCLE_HARMONICS, HARMONIC_KNOTS = 5, 2.3
-#: A harmonic's height goes as this power of its period. Twice the power has the second for its sd.
+#: A harmonic's height goes as this power of its period, give or take half the second number.
 FADING, FADING_SD = 2.0, 1.5
 #: Heights and phases drift as a random walk does, expanded in at most this many cosines.
 CYCLE_COSINES = 12

@@ -199,8 +199,8 @@ STIFF_SPLINES = 7
 #: The prior log odds of a cycle are this, less the log of its number of periods. Summed over the
 #: periods, a series is then about as likely to have one as not.
 CYCLE_ODDS = -1.0
-#: A period is fitted if those odds and its power in the periodogram add up to this, as they do by
-#: chance in one series of four. It is kept unless its probability is below the second number.
+#: A period is fitted if those odds and its power in the periodogram add up to this, which spares
+#: most series the trial. It is kept unless its probability is below the second number.
 PROMISING, UNLIKELY = 2.0, 0.1
 #: An overtone's power counts for a period in so far as it passes this, and for at most the second
 #: number times as much as the period's own does. A multiple of the true period would otherwise win.
