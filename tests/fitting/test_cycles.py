@@ -180,3 +180,11 @@ def test_a_sine_with_almost_no_noise_has_one_cycle():
     fit = GRShrink.from_formula("y ~ s(t)", data).fit()
     assert periods(fit) == pytest.approx([23], abs=0.2)
     assert_allclose(fit.fittedvalues, mean, atol=1e-3)
+
+
+@pytest.mark.parametrize("rho", [0.612345678, 0.99996])
+def test_a_given_correlation_keeps_all_its_digits_beside_a_cycle(seasonal, rho):
+    data = seasonal.assign(y=seasonal.y + 3 * np.sin(2 * np.pi * seasonal.t / 23))
+    fit = GRShrink.from_formula("y ~ s(t)", data).fit(ar1=rho)
+    assert periods(fit)
+    assert fit.ar1 == rho

@@ -45,7 +45,7 @@ def sought(
         basis = replace(cyclic, cycles=(*basis.cycles, Cycle(proposal.repeats, probability)))
         problem = problem.with_bases({at: basis})
         rho = held.rho + cycle_share(probability) * (lower.rho - held.rho)
-        held = replace(lower, rho=round(rho, 4))
+        held = lower if given else replace(lower, rho=round(rho, 4))
     return (problem, held) if basis.cycles else None
 
 
