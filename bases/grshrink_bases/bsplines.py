@@ -51,11 +51,13 @@ class BSplines:
         """Give the coefficients of the curves that have these `values` (width, j) at the nodes."""
         return np.linalg.solve(dense(self(self.nodes)), values)
 
+    def nearly_as(self, finer: "BSplines") -> FloatArray:
+        """Write these splines as the combinations of `finer` ones that agree at their nodes."""
+        return finer.through(dense(self(finer.nodes)))
+
     def within(self, finer: "BSplines") -> FloatArray | None:
         """Write these splines as combinations of `finer` ones, if those have all these breaks."""
-        if not np.isin(self.breaks, finer.breaks).all():
-            return None
-        return finer.through(dense(self(finer.nodes)))
+        return self.nearly_as(finer) if np.isin(self.breaks, finer.breaks).all() else None
 
     @cached_property
     def _table(self) -> FloatArray:

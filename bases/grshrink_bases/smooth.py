@@ -10,7 +10,7 @@ import numpy as np
 from . import constants as c
 from .axis import Axis
 from .basis import BSplineBasis, Part, Shape, check_size, learnt, span, thinned
-from .blocks import Block, FloatArray, multiply
+from .blocks import Block, FloatArray
 from .bsplines import BSplines
 from .cycles import Cycle
 
@@ -129,11 +129,8 @@ class Smooth(BSplineBasis):
         cycles come last.
         """
         if self.cycles:
-            coarse = self.trend.splines(self.splines.nodes)
-            trend = (
-                each._replace(expansion=self.splines.through(multiply(coarse, each.expansion)))
-                for each in self.trend.parts
-            )
+            lift = self.trend.splines.nearly_as(self.splines)
+            trend = (each._replace(expansion=lift @ each.expansion) for each in self.trend.parts)
             return *trend, *(each.part(self.splines) for each in self.cycles)
         line, lengths, log_slope, _ = self._layout
         outward = np.where(line[1:-1] < 0.5, -1, 1)  # bending the shorter side loses fewer digits

@@ -158,10 +158,11 @@ class _Settler(NamedTuple):
         """Find the correlation again, on the bases and weights that `fit` reached."""
         posterior, current = fit
         assert current.correlation is not None
-        layout = current.correlation.layout
-        if _is_confounded(current, layout) or (given and not layout.timeline.has_repeats):
+        repeats = current.correlation.layout.timeline.has_repeats
+        # Under unequal weights, a shared error can stand in for a term in the rows' sd.
+        if current.variance if repeats else given:
             return fit
-        grown = self._reached(current, posterior)
+        grown = replace(current, afresh=False).correlated(None).posed(self.problem, posterior)
         found = search.most_probable(grown, [current.correlation], given=given)
         return self.fitted(current.correlated(found), posterior)
 
@@ -175,15 +176,6 @@ class _Settler(NamedTuple):
         if _unless_clear(fit, weaker) is fit:
             return fit
         return self.rounds(weaker, count=constants.NOISE_ROUNDS - 2)
-
-    def _reached(self, current: Steering, earlier: Posterior) -> Problem:
-        """Pose the problem with independent errors, on the bases that `earlier` reached."""
-        return replace(current, afresh=False).correlated(None).posed(self.problem, earlier)
-
-
-def _is_confounded(current: Steering, layout: Layout) -> bool:
-    """Under unequal weights, an error that rows share can stand in for a term in their sd."""
-    return layout.timeline.has_repeats and current.variance is not None
 
 
 def _has_runs(fit: Settled) -> bool:

@@ -193,8 +193,7 @@ class Evidence:
         working = correlation.working(self.problem.working, self.splits)
         problem = replace(self.problem, working=working)
         fit = Hierarchy.fit(problem, hyperprior_for(problem), self.start)
-        self.start = fit.start
-        problem = fit.problem
+        self.start, problem = fit.start, fit.problem
         self.problem = replace(self.problem, design=problem.design)
         weights = problem.statistic.log_weights * problem.dof / (2 * problem.nobs)
         found = log_evidence(problem, fit.log_evidence + weights) or 0.0
